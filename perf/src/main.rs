@@ -1,0 +1,3 @@
+//! Times umbilical beside its peers.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! An agent's settings, from its folder or from code.

@@ -1,0 +1,14 @@
+//! JSON as text: checked once, then read in place.
+//!
+//! A payload is never parsed into a tree on its way through. No library does that job with what
+//! we must carry (lone surrogates, 20-digit integers, `1e400`, repeated keys), hence this module.
+
+mod raw;
+mod scan;
+mod text;
+mod validate;
+
+pub(crate) use raw::{Kind, Raw};
+pub(crate) use text::{Text, write_string};
+pub use validate::JsonError;
+pub(crate) use validate::{MAX_DEPTH, validate};

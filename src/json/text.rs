@@ -1,0 +1,101 @@
+//! JSON strings: decoded on demand, and written.
+
+use std::borrow::Cow;
+
+/// What stands between the quotes of a valid JSON string, escapes and all.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Text<'a>(&'a str);
+
+impl<'a> Text<'a> {
+    #[inline]
+    pub const fn trusted(escaped: &'a str) -> Self {
+        Self(escaped)
+    }
+
+    #[inline]
+    pub fn escaped(self) -> &'a str {
+        self.0
+    }
+
+    #[inline]
+    pub fn has_escapes(self) -> bool {
+        match self.0.as_bytes() {
+            short if short.len() < 16 => short.contains(&b'\\'),
+            long => memchr::memchr(b'\\', long).is_some(),
+        }
+    }
+
+    /// Whether this decodes to `plain`.
+    #[inline]
+    pub fn is(self, plain: &str) -> bool {
+        // Every escape is longer than what it stands for.
+        if self.0.len() <= plain.len() {
+            return self.0 == plain && !self.has_escapes();
+        }
+        let first = self.0.as_bytes()[0];
+        (first == b'\\' || plain.as_bytes().first() == Some(&first))
+            && self.has_escapes()
+            && self.chars().map(|(char, _)| char).eq(plain.chars())
+    }
+
+    /// The text itself. Half of a surrogate pair reads as U+FFFD.
+    #[inline]
+    pub fn decode(self) -> Cow<'a, str> {
+        if !self.has_escapes() {
+            return Cow::Borrowed(self.0);
+        }
+        let mut plain = String::with_capacity(self.0.len());
+        self.decode_into(&mut plain);
+        Cow::Owned(plain)
+    }
+
+    pub fn decode_into(self, plain: &mut String) {
+        let mut rest = self.0;
+        while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
+            let (char, width) = unescape(&rest[backslash..]);
+            plain.push_str(&rest[..backslash]);
+            plain.push(char);
+            rest = rest.get(backslash + width..).unwrap_or_default();
+        }
+        plain.push_str(rest);
+    }
+
+    /// Each character, with the number of bytes that it is written in.
+    pub fn chars(self) -> impl Iterator<Item = (char, usize)> + 'a {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let (char, width) = match rest.chars().next()? {
+                '\\' => unescape(rest),
+                char => (char, char.len_utf8()),
+            };
+            rest = rest.get(width..)?;
+            Some((char, width))
+        })
+    }
+}
+
+fn unescape(escape: &str) -> (char, usize) {
+    let unit =
+        |at: usize| u16::from_str_radix(escape.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let char = match escape.as_bytes().get(1).copied().unwrap_or(b'\\') {
+        b'u' => {
+            return match char::decode_utf16([0, 6].into_iter().map_while(unit)).next() {
+                Some(Ok(char)) => (char, 6 * char.len_utf16()),
+                _ => (char::REPLACEMENT_CHARACTER, 6),
+            };
+        }
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        itself => itself.into(),
+    };
+    (char, 2)
+}
+
+/// Appends `plain` as a JSON string, quotes included.
+#[inline]
+pub(crate) fn write_string(out: &mut Vec<u8>, plain: &str) {
+    serde_json::to_writer(out, plain).expect("writing a string to memory cannot fail");
+}

@@ -1,0 +1,1 @@
+//! Event files: one JSON object per line.

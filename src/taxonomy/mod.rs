@@ -1,0 +1,1 @@
+//! Every known event type, with its stability and its typed payload.
