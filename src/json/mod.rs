@@ -11,4 +11,4 @@ mod validate;
 pub(crate) use raw::{Kind, Raw};
 pub(crate) use text::{Text, write_string};
 pub use validate::JsonError;
-pub(crate) use validate::{MAX_DEPTH, validate};
+pub(crate) use validate::{MAX_DEPTH, Validator, validate};

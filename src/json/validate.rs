@@ -1,7 +1,9 @@
 //! The one check that JSON from outside goes through.
 
-use super::Raw;
+use std::ops::Range;
+
 use super::scan::Scanner;
+use super::{Raw, Text};
 
 /// How deep objects and arrays may nest in a payload.
 pub(crate) const MAX_DEPTH: usize = 128;
@@ -31,9 +33,87 @@ pub(crate) fn validate(text: &str, max_depth: usize) -> Result<Raw<'_>, JsonErro
     let mut scan = Scanner::new(text.as_bytes());
     let start = scan.skip_space(0);
     let end = value_end(&mut scan, start, max_depth).map_err(|fault| explain(text, fault))?;
-    match scan.skip_space(end) {
-        rest if rest < text.len() => Err(JsonError { offset: rest, cause: "text after the value" }),
-        _ => Ok(Raw::trusted(&text[start..end])),
+    check_end(&scan, end)?;
+    Ok(Raw::trusted(&text[start..end]))
+}
+
+/// Checks a text piece by piece, so that a caller learns where an object's members are in the
+/// same pass.
+pub(crate) struct Validator<'a> {
+    text: &'a str,
+    scan: Scanner<'a>,
+    at: usize,
+}
+
+impl<'a> Validator<'a> {
+    #[inline(always)]
+    pub fn new(text: &'a str) -> Self {
+        Self { text, scan: Scanner::new(text.as_bytes()), at: 0 }
+    }
+
+    /// Whether the next value starts as an object.
+    #[inline(always)]
+    pub fn at_object(&mut self) -> bool {
+        token(&self.scan, &mut self.at) == b'{'
+    }
+
+    /// Checks the next value, nested at most [`MAX_DEPTH`] deep.
+    #[inline(always)]
+    pub fn value(&mut self) -> Result<Raw<'a>, JsonError> {
+        let first = token(&self.scan, &mut self.at);
+        let start = self.at;
+        let end = match first {
+            b'"' => string_end(&mut self.scan, start),
+            b'0'..=b'9' => number_end(&self.scan, start),
+            _ => value_end(&mut self.scan, start, MAX_DEPTH),
+        };
+        self.at = end.map_err(|fault| explain(self.text, fault))?;
+        Ok(Raw::trusted(&self.text[start..self.at]))
+    }
+
+    /// Checks the object that [`at_object`](Self::at_object) found. `member` is given each key,
+    /// and must take its value.
+    #[inline(always)]
+    pub fn members(
+        &mut self,
+        mut member: impl FnMut(Text<'a>, &mut Self) -> Result<(), JsonError>,
+    ) -> Result<(), JsonError> {
+        self.at += 1;
+        if token(&self.scan, &mut self.at) != b'}' {
+            loop {
+                member(self.key().map_err(|fault| explain(self.text, fault))?, self)?;
+                match token(&self.scan, &mut self.at) {
+                    b',' => self.at += 1,
+                    b'}' => break,
+                    _ => return Err(explain(self.text, (self.at, Expected::ObjectEnd))),
+                }
+            }
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn key(&mut self) -> Result<Text<'a>, Fault> {
+        let (key, end) = key_span(&mut self.scan, self.at)?;
+        self.at = end;
+        Ok(Text::trusted(&self.text[key]))
+    }
+
+    /// Checks that only white space is left.
+    #[inline(always)]
+    pub fn finish(&self) -> Result<(), JsonError> {
+        check_end(&self.scan, self.at)
+    }
+}
+
+#[inline(always)]
+fn check_end(scan: &Scanner, at: usize) -> Result<(), JsonError> {
+    match scan.skip_space(at) {
+        offset if offset < scan.bytes.len() => {
+            Err(JsonError { offset, cause: "text after the value" })
+        }
+        _ => Ok(()),
     }
 }
 
@@ -120,15 +200,23 @@ fn string_end(scan: &mut Scanner, quote: usize) -> Result<usize, Fault> {
 }
 
 #[inline(always)]
-fn key_end(scan: &mut Scanner, mut at: usize) -> Result<usize, Fault> {
+fn key_end(scan: &mut Scanner, at: usize) -> Result<usize, Fault> {
+    Ok(key_span(scan, at)?.1)
+}
+
+/// What stands between a key's quotes, and the position after its colon.
+#[inline(always)]
+fn key_span(scan: &mut Scanner, mut at: usize) -> Result<(Range<usize>, usize), Fault> {
     if token(scan, &mut at) != b'"' {
         return Err((at, Expected::Key));
     }
+    let start = at + 1;
     at = string_end(scan, at)?;
+    let key = start..at - 1;
     if token(scan, &mut at) != b':' {
         return Err((at, Expected::Colon));
     }
-    Ok(at + 1)
+    Ok((key, at + 1))
 }
 
 #[inline(always)]

@@ -1,0 +1,5 @@
+//! Event files and request bodies.
+
+mod body;
+mod fields;
+mod reader;
