@@ -1,0 +1,112 @@
+//! Recognises the keys that the rule for `input` acts on.
+
+use crate::json::Text;
+
+pub(super) const INTERNAL_FLAGS: [&str; 4] =
+    ["_authorized", "_protection_override", "_full", "_async"];
+
+pub(super) const DEFAULT_CREDENTIALS: [&str; 13] = [
+    "authorization",
+    "proxy-authorization",
+    "cookie",
+    "set-cookie",
+    "x-api-key",
+    "api-key",
+    "password",
+    "secret",
+    "client-secret",
+    "token",
+    "access-token",
+    "refresh-token",
+    "private-key",
+];
+
+/// The credential keys, and a sieve that rules out most other keys by their last three bytes.
+#[derive(Debug)]
+pub(super) struct Keys {
+    /// As [`fold`] gives them.
+    credentials: Vec<String>,
+    /// For each place from the end and each byte, a bit for each name that could have it there.
+    endings: [[u16; 256]; 3],
+}
+
+/// Stands for every name once a byte has been seen that folding may move or change.
+const UNSURE: u16 = 1 << 15;
+
+impl Keys {
+    pub fn new(credentials: &[impl AsRef<str>]) -> Self {
+        let folded = |name: &str| fold(name.chars()).collect::<String>();
+        let credentials: Vec<_> = credentials.iter().map(|name| folded(name.as_ref())).collect();
+        let mut endings = [[0; 256]; 3];
+        for (index, name) in credentials.iter().chain(&INTERNAL_FLAGS.map(folded)).enumerate() {
+            let bit = 1 << (index % 15);
+            let mut bytes = name.bytes().rev();
+            for place in &mut endings {
+                // Before a short name's first byte comes the opening quote, and then anything.
+                let byte = bytes.next();
+                for (other, names) in (0..=u8::MAX).zip(place) {
+                    if byte.is_none_or(|byte| byte.eq_ignore_ascii_case(&other)) {
+                        *names |= bit;
+                    }
+                }
+            }
+        }
+        for place in &mut endings {
+            for (byte, names) in (0..=u8::MAX).zip(place) {
+                if matches!(byte, b'-' | b'_' | 0x80..) {
+                    *names |= UNSURE;
+                }
+            }
+        }
+        Self { credentials, endings }
+    }
+
+    pub fn is_credential(&self, key: &str) -> bool {
+        self.has_credential(|| key.chars())
+    }
+
+    pub fn is_written_credential(&self, key: Text) -> bool {
+        self.may_end(key.escaped().as_bytes())
+            && self.has_credential(|| key.chars().map(|(char, _)| char))
+    }
+
+    fn has_credential<I: Iterator<Item = char>>(&self, key: impl Fn() -> I) -> bool {
+        self.credentials.iter().any(|name| fold(key()).eq(name.chars()))
+    }
+
+    /// False only if no key in `json` is a credential or a flag. It looks at what stands before
+    /// each colon, without minding which colons are inside strings.
+    #[inline]
+    pub fn may_be_in(&self, json: &[u8]) -> bool {
+        memchr::memchr_iter(b':', json).any(|colon| match json[..colon].trim_ascii_end() {
+            // An escaped quote: JSON inside a string.
+            [.., other, b'\\', b'"'] if *other != b'\\' => false,
+            [before @ .., b'"'] => self.may_end(before),
+            _ => false,
+        })
+    }
+
+    /// False only if `text` does not end with a credential or a flag, however written.
+    #[inline]
+    fn may_end(&self, text: &[u8]) -> bool {
+        let [.., third, second, last] = *text else { return true };
+        let [last, second, third] = [
+            self.endings[0][usize::from(last)],
+            self.endings[1][usize::from(second)],
+            self.endings[2][usize::from(third)],
+        ];
+        // An escape that reaches into the last three bytes starts within the last eight.
+        let has_escape = match text.last_chunk::<8>() {
+            Some(tail) => tail.iter().fold(false, |seen, byte| seen | (*byte == b'\\')),
+            None => text.contains(&b'\\'),
+        };
+        let unsure = (last & UNSURE != 0)
+            | (last != 0) & (second & UNSURE != 0)
+            | (last & second != 0) & (third & UNSURE != 0);
+        has_escape | unsure | (last & second & third != 0)
+    }
+}
+
+fn fold(name: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    name.filter(|char| !matches!(char, '-' | '_')).flat_map(char::to_lowercase)
+}
