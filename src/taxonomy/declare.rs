@@ -8,7 +8,8 @@
 /// ```
 ///
 /// The second word says how a host comes by the event: `standalone` (a literal), `derived` (a
-/// helper; fields are private), `paired` (a guard), `derived_pair` (both) or `reserved` (not at all).
+/// helper; fields are private), `paired` (a guard), `derived_pair` (both) or `reserved` (not at
+/// all).
 macro_rules! events {
     ($(
         #[doc = $summary:literal]
@@ -57,7 +58,7 @@ macro_rules! events {
 /// id: Option<Str<'a>>;                     left out when `None`
 /// file_path("filePath"): Option<…> | null; another name on the wire; `null` when `None`
 /// params: Json<'a> as "unknown[]" = EMPTY; its TypeScript type; its default
-/// = "isError": "true", "What it says.";   last: always this JSON, and not in the struct
+/// = "isError": "true", "What it says.";    last: always this JSON, and not in the struct
 /// ```
 macro_rules! record {
     ($class:ident #[$struct_doc:meta] $name:ident {

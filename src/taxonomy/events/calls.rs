@@ -24,7 +24,8 @@ events! {
         /// The model's id for the call. Calls from code or a shell have none.
         id: Option<Str<'a>>;
         /// What it gave. `content` is cut to 16,384 bytes, and `truncated` then says so.
-        result: Json<'a> as "{ content?: unknown; truncated?: boolean; [key: string]: unknown }" = Json::content("");
+        result: Json<'a> as "{ content?: unknown; truncated?: boolean; [key: string]: unknown }"
+            = Json::content("");
         = "isError": "false", "Always false.";
     }
 
@@ -37,7 +38,8 @@ events! {
         /// The model's id for the call. Calls from code or a shell have none.
         id: Option<Str<'a>>;
         /// What it gave. `content` is cut to 16,384 bytes, and `truncated` then says so.
-        result: Json<'a> as "{ content?: unknown; truncated?: boolean; [key: string]: unknown }" = Json::content("");
+        result: Json<'a> as "{ content?: unknown; truncated?: boolean; [key: string]: unknown }"
+            = Json::content("");
         = "isError": "true", "Always true.";
     }
 

@@ -99,9 +99,9 @@ macro_rules! whole_numbers {
 
             fn read(raw: Raw) -> Result<Self, Mismatch> {
                 raw.json().parse().or_else(|_| match read_number(raw)? {
-                    number if number.trunc() != number => Err(Mismatch::new("must be a whole number")),
-                    number if number < 0.0 && Self::MIN == 0 => Err(Mismatch::new("must not be negative")),
-                    number => Ok(number as Self),
+                    n if n.trunc() != n => Err(Mismatch::new("must be a whole number")),
+                    n if n < 0.0 && Self::MIN == 0 => Err(Mismatch::new("must not be negative")),
+                    n => Ok(n as Self),
                 })
             }
         }
