@@ -1,5 +1,7 @@
 //! Recognises the keys that the rule for `input` acts on.
 
+use wide::u8x16;
+
 use crate::json::Text;
 
 pub(super) const INTERNAL_FLAGS: [&str; 4] =
@@ -78,12 +80,13 @@ impl Keys {
     /// each colon, without minding which colons are inside strings.
     #[inline]
     pub fn may_be_in(&self, json: &[u8]) -> bool {
-        memchr::memchr_iter(b':', json).any(|colon| match json[..colon].trim_ascii_end() {
+        let may_be_before = |colon: usize| match json[..colon].trim_ascii_end() {
             // An escaped quote: JSON inside a string.
             [.., other, b'\\', b'"'] if *other != b'\\' => false,
             [before @ .., b'"'] => self.may_end(before),
             _ => false,
-        })
+        };
+        any_colon(json, may_be_before)
     }
 
     /// False only if `text` does not end with a credential or a flag, however written.
@@ -105,6 +108,26 @@ impl Keys {
             | (last & second != 0) & (third & UNSURE != 0);
         has_escape | unsure | (last & second & third != 0)
     }
+}
+
+/// Colons are so close together in JSON that one mask for 64 bytes beats a search for each.
+#[inline]
+fn any_colon(json: &[u8], test: impl Fn(usize) -> bool) -> bool {
+    let (blocks, rest) = json.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        let mut colons = block.as_chunks::<16>().0.iter().rev().fold(0, |colons, lane| {
+            colons << 16 | u64::from(u8x16::from(*lane).simd_eq(u8x16::splat(b':')).to_bitmask())
+        });
+        while colons != 0 {
+            if test(index * 64 + colons.trailing_zeros() as usize) {
+                return true;
+            }
+            colons &= colons - 1;
+        }
+    }
+    false
 }
 
 fn fold(name: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
