@@ -1,0 +1,4 @@
+//! The `when` language, through the public API.
+
+mod cases;
+mod support;

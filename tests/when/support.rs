@@ -1,0 +1,46 @@
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use umbilical::filter::{Throw, When, WhenSet};
+use umbilical::{Envelope, Payload};
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    seq: u64,
+    event_type: &'a str,
+    timestamp: u64,
+    source: &'a str,
+    agent_id: Option<&'a str>,
+    r#loop: Option<&'a str>,
+    turn_id: Option<&'a str>,
+    payload: &'a RawValue,
+}
+
+pub fn events() -> Vec<Envelope<'static>> {
+    let envelope = |line| {
+        let line: Line = serde_json::from_str(line).unwrap();
+        Envelope {
+            seq: line.seq,
+            timestamp: line.timestamp,
+            source: line.source,
+            agent_id: line.agent_id,
+            loop_name: line.r#loop,
+            turn_id: line.turn_id,
+            ..Envelope::new(line.event_type, Payload::new(line.payload.get()).unwrap())
+        }
+    };
+    include_str!("events.jsonl").lines().map(envelope).collect()
+}
+
+pub fn compile(source: &str) -> When {
+    When::compile(source).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// Each member's outcome, in the form that `When::test` gives it.
+pub fn outcomes(set: &mut WhenSet, members: usize, event: &Envelope) -> Vec<Result<bool, Throw>> {
+    let mut outcomes = vec![Ok(false); members];
+    set.evaluate(event, |index, outcome| {
+        assert_eq!(outcomes[index], Ok(false), "member {index} was reported twice");
+        outcomes[index] = outcome.map(|()| true).map_err(Throw::clone);
+    });
+    outcomes
+}
