@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::document::{self, Places, Syntax};
 use super::field::{Field, Warnings};
-use super::tap::read_pattern;
+use super::pattern::read_pattern;
 use super::{ConfigError, ConfigWarning, TapConfig, folder};
 use crate::filter::TypePattern;
 

@@ -107,8 +107,13 @@ impl Cursor<'_> {
 }
 
 fn parse_yaml(text: &str) -> Result<Option<(Value, Places)>, Fault> {
-    let documents = MarkedYaml::load_from_str(text)
-        .map_err(|error| (Some(yaml_position(error.marker())), error.info().to_owned()))?;
+    let documents = MarkedYaml::load_from_str(text).map_err(|error| {
+        let (line, column) = yaml_position(error.marker());
+        let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let needs_quotes = written.contains("when:") || written.contains('*');
+        let fix = if needs_quotes { "; in YAML a `when` or a `*` goes in quotes" } else { "" };
+        (Some((line, column)), format!("{}{fix}", error.info()))
+    })?;
     let mut filled =
         documents.iter().filter(|root| !root.data.is_null() && !root.data.is_badvalue());
     match (filled.next(), filled.next()) {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::document::Places;
 use super::error::{ConfigError, ConfigWarning, Remark};
+use crate::taxonomy::nearest_name;
 
 /// More than anyone reads, and a bound on the work that a generated config can cause.
 const MAX_WARNINGS: usize = 100;
@@ -112,7 +113,7 @@ impl<'a> Field<'a> {
         hint: impl Fn(&str) -> Option<&'static str>,
     ) -> Result<()> {
         self.warn_of_keys(known, |key| {
-            Some(match (hint(key), nearest_key(key, known)) {
+            Some(match (hint(key), nearest_name(key, known.iter().copied())) {
                 (Some(hint), _) => hint.into(),
                 (_, Some(nearest)) => format!("did you mean `{nearest}`?"),
                 _ => format!("the keys here are {}", known.join(", ")),
@@ -192,9 +193,4 @@ impl<'a> Field<'a> {
             _ => Err(self.expected("a whole number from 1 to 2^53")),
         }
     }
-}
-
-fn nearest_key<'k>(key: &str, known: &[&'k str]) -> Option<&'k str> {
-    let distance = |name: &&str| strsim::osa_distance(key, name);
-    known.iter().copied().min_by_key(distance).filter(|name| distance(name) <= name.len() / 2)
 }

@@ -18,9 +18,11 @@ mod error;
 mod field;
 mod folder;
 mod options;
+mod pattern;
 mod tap;
 
 pub use agent::{AgentConfig, InvalidAgentId, LogConfig, TimerConfig, WsConfig, check_agent_id};
 pub use error::{ConfigError, ConfigWarning};
 pub use options::MissingVariable;
+pub use pattern::unknown_type_warning;
 pub use tap::TapConfig;

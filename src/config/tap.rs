@@ -2,14 +2,15 @@ use serde_json::{Map, Value};
 
 use super::field::{Field, Result};
 use super::options::{self, MissingVariable};
-use crate::filter::TypePattern;
+use super::pattern::read_pattern;
+use crate::filter::{TypePattern, When};
 
 const TAP_KEYS: &[&str] =
     &["name", "lambda", "filter", "exclude_own_origin", "max_rate_per_sec", "durable", "options"];
 const FILTER_KEYS: &[&str] = &["event_types", "when", "allow_wildcard"];
 
 /// One entry of `umbilical_taps`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct TapConfig {
     /// Unique among the agent's taps.
@@ -19,7 +20,7 @@ pub struct TapConfig {
     /// The types that it selects. A config file cannot leave this empty.
     pub event_types: Vec<TypePattern>,
     /// A further test on each event.
-    pub when: Option<String>,
+    pub when: Option<When>,
     /// Whether events that its own lambda caused are kept from it.
     pub exclude_own_origin: bool,
     /// `None` is the default for its kind of lambda, and `Some(None)` is no cap.
@@ -28,6 +29,30 @@ pub struct TapConfig {
     pub durable: bool,
     /// A built-in's settings as written. See [`expanded_options`](Self::expanded_options).
     pub options: Map<String, Value>,
+}
+
+/// Expressions compare by their source.
+impl PartialEq for TapConfig {
+    fn eq(&self, other: &Self) -> bool {
+        let Self {
+            name,
+            lambda,
+            event_types,
+            when,
+            exclude_own_origin,
+            max_rate_per_sec,
+            durable,
+            options,
+        } = self;
+        *name == other.name
+            && *lambda == other.lambda
+            && *event_types == other.event_types
+            && when.as_ref().map(When::source) == other.when.as_ref().map(When::source)
+            && *exclude_own_origin == other.exclude_own_origin
+            && *max_rate_per_sec == other.max_rate_per_sec
+            && *durable == other.durable
+            && *options == other.options
+    }
 }
 
 impl TapConfig {
@@ -85,7 +110,7 @@ impl TapConfig {
     }
 }
 
-fn read_filter(filter: &Field) -> Result<(Vec<TypePattern>, Option<String>)> {
+fn read_filter(filter: &Field) -> Result<(Vec<TypePattern>, Option<When>)> {
     filter.section_with_hints(FILTER_KEYS, |key| {
         TAP_KEYS.contains(&key).then_some("move it out of `filter`, beside `lambda`")
     })?;
@@ -118,13 +143,10 @@ fn read_types(list: &Field, allow_wildcard: bool) -> Result<Vec<TypePattern>> {
     Ok(patterns)
 }
 
-pub(super) fn read_pattern(item: &Field) -> Result<TypePattern> {
-    item.text()?.parse().map_err(|error| item.error(error))
-}
-
 /// A blank expression is no test, as in the TypeScript runtime.
-fn read_when(when: &Field) -> Result<Option<String>> {
-    Ok(Some(when.text()?).filter(|source| !source.trim().is_empty()))
+fn read_when(when: &Field) -> Result<Option<When>> {
+    let source = Some(when.text()?).filter(|source| !source.trim().is_empty());
+    source.map(|source| When::compile(&source).map_err(|error| when.error(error))).transpose()
 }
 
 fn read_rate(rate: &Field) -> Result<Option<f64>> {

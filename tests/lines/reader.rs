@@ -87,8 +87,9 @@ fn the_lines_around_one_that_is_too_long_keep_their_numbers() {
 
 #[test]
 fn a_payload_may_have_exactly_16_mib() {
-    let line =
-        |bytes: usize| format!(r#"{{"event_type":"a","payload":{{"t":"{}"}}}}"#, "x".repeat(bytes - 8));
+    let line = |bytes: usize| {
+        format!(r#"{{"event_type":"a","payload":{{"t":"{}"}}}}"#, "x".repeat(bytes - 8))
+    };
     let largest = line(16 << 20);
     assert!(read(largest.as_bytes())[0].1 == largest);
     assert!(read(line((16 << 20) + 1).as_bytes())[0].1.contains("the limit is 16 MiB"));
