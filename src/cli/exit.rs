@@ -1,0 +1,49 @@
+//! How a command ends.
+
+use std::io;
+
+use umbilical::config::ConfigError;
+
+use super::{progress, terminal};
+
+pub type Outcome = Result<Done, Failure>;
+
+pub enum Done {
+    Cleanly,
+    WithRejectedLines,
+}
+
+pub enum Failure {
+    /// Whoever read our output has had enough.
+    ClosedPipe,
+    Message(String),
+}
+
+impl Failure {
+    pub fn of_output(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Message(format!("cannot write to standard output: {error}")),
+        }
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        error.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        Self::Message(error.to_string())
+    }
+}
+
+/// Ends the process from any thread, even while another waits for input.
+pub fn with(outcome: Outcome) -> ! {
+    progress::clear();
+    std::process::exit(match outcome {
+        Ok(Done::Cleanly) | Err(Failure::ClosedPipe) => 0,
+        Ok(Done::WithRejectedLines) => 1,
+        Err(Failure::Message(message)) => {
+            terminal::say(&format!("error: {message}\n"));
+            2
+        }
+    })
+}

@@ -1,0 +1,96 @@
+//! Standard output and standard error, where users' text must stay text.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+
+use super::exit::Failure;
+use super::progress;
+
+static STDOUT_IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+
+/// Writes results to standard output at once.
+pub fn print(bytes: &[u8]) -> Result<(), Failure> {
+    let write = |bytes| {
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Failure::of_output)
+    };
+    if !*STDOUT_IS_TERMINAL || bytes.is_empty() {
+        return write(bytes);
+    }
+    let text = harmless(&String::from_utf8_lossy(bytes));
+    progress::aside(|| write(text.as_bytes()))
+}
+
+/// Writes to standard error. If that fails, there is nowhere left to say so.
+pub fn say(text: &str) {
+    progress::aside(|| _ = io::stderr().write_all(harmless(text).as_bytes()));
+}
+
+/// Spells out what could move the cursor or reorder text, in a way that keeps JSON's meaning.
+fn harmless(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for char in text.chars() {
+        let reorders = matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || char.is_control() && !matches!(char, '\n' | '\t') {
+            _ = write!(safe, "\\u{:04x}", u32::from(char));
+        } else {
+            safe.push(char);
+        }
+    }
+    safe
+}
+
+/// For users' text inside one line of ours.
+pub fn one_line(text: impl fmt::Display) -> String {
+    text.to_string().replace('\n', "\\n")
+}
+
+/// As in "1 line" and "2 lines".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Sends the library's warnings and ours to standard error.
+pub fn show_warnings() {
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::WARN);
+    subscriber.event_format(LevelAndMessage).with_writer(|| Stderr).init();
+}
+
+struct LevelAndMessage;
+
+impl<S, N> FormatEvent<S, N> for LevelAndMessage
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<S, N>,
+        mut out: Writer,
+        event: &Event,
+    ) -> fmt::Result {
+        let level = if *event.metadata().level() == Level::ERROR { "error" } else { "warning" };
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        writeln!(out, "{level}: {}", one_line(message))
+    }
+}
+
+struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        say(&String::from_utf8_lossy(bytes));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! The `umbilical` command, run as a process.
+
+mod filter;
+mod types;
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::thread;
+
+const EVENTS: &str = "examples/events.jsonl";
+
+#[derive(Debug)]
+struct Finished {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+fn start(arguments: &[&str]) -> Child {
+    Command::new(env!("CARGO_BIN_EXE_umbilical"))
+        .args(arguments)
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+fn finish(child: Child) -> Finished {
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Finished {
+        code: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+fn umbilical(arguments: &[&str], input: &str) -> Finished {
+    let mut child = start(arguments);
+    let mut stdin = child.stdin.take().unwrap();
+    thread::scope(|scope| {
+        // A command that fails at once does not read its input.
+        scope.spawn(move || _ = stdin.write_all(input.as_bytes()));
+        finish(child)
+    })
+}
+
+/// Sends one line to a running command, and waits for one line back.
+fn exchange(child: &mut Child, stdout: &mut BufReader<ChildStdout>, line: &str) -> String {
+    writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap();
+    let mut reply = String::new();
+    stdout.read_line(&mut reply).unwrap();
+    reply
+}
+
+/// Lines of `custom.n` events whose payloads count up from 0.
+fn numbered(count: u64) -> String {
+    (0..count)
+        .map(|n| format!("{{\"event_type\":\"custom.n\",\"payload\":{{\"n\":{n}}}}}\n"))
+        .collect()
+}
+
+impl Finished {
+    #[track_caller]
+    fn expect(&self, code: i32, in_stderr: &[&str]) -> &str {
+        assert_eq!(self.code, code, "{}", self.stderr);
+        for part in in_stderr {
+            assert!(self.stderr.contains(part), "{:?} lacks {part:?}", self.stderr);
+        }
+        &self.stdout
+    }
+}
+
+#[test]
+fn bad_usage_is_status_2() {
+    for arguments in [&[][..], &["filtre"], &["filter", "--nope"], &["filter", "--type", "a*"]] {
+        assert_eq!(umbilical(arguments, "").expect(2, &["help"]), "");
+    }
+}
