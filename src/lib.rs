@@ -1,12 +1,46 @@
-//! An event pipeline for AI-agent runtimes.
+//! An event pipeline for AI-agent runtimes, which never blocks its host and never loses anything
+//! silently.
+//!
+//! A [`Hub`] holds [`Agent`]s. Any thread publishes through a [`Scope`] into the agent's lock-free
+//! ring. A sequencer numbers the events and fans them out to [`Tap`]s, to the agent's
+//! [replay window](Agent::replay) and to the hub's [stream](Hub::stream).
+//!
+//! ```
+#![doc = include_str!("../examples/embed.rs")]
+//! ```
 #![warn(missing_docs)]
 
+mod agent;
+mod assemble;
+mod clock;
 pub mod config;
+mod dispatch;
 mod event;
 pub mod filter;
+mod forward;
+mod hub;
 mod json;
 pub mod lines;
+mod log;
+mod publish;
+mod replay;
+mod ring;
+mod state;
+mod stream;
+mod sync;
+mod tap;
 pub mod taxonomy;
+mod wait;
 
-pub use event::{Envelope, EventError, Payload};
+pub use agent::{Agent, AgentCounters, LoadError};
+pub use bytes::Bytes;
+pub use clock::Clock;
+pub use event::{Envelope, Event, EventError, Events, Payload};
+pub use hub::{AgentBuilder, Hub, HubBuilder};
 pub use json::JsonError;
+pub use log::{LogEntry, LogLevel};
+pub use publish::{AsJson, Emitter, IntoPayload, PublishBatch, PublishError, Scope};
+pub use replay::{ReplayEvent, ReplayPage};
+pub use state::{SeqStore, StateError, StateFolder};
+pub use stream::{StreamItem, StreamReader};
+pub use tap::{HandlerResult, Latency, Subscription, Tap, TapContext, TapCounters, TapError};

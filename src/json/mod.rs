@@ -9,6 +9,6 @@ mod text;
 mod validate;
 
 pub(crate) use raw::{Kind, Raw};
-pub(crate) use text::{Text, write_string};
+pub(crate) use text::{Measure, Text, write_string};
 pub use validate::JsonError;
 pub(crate) use validate::{MAX_DEPTH, Validator, validate};

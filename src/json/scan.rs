@@ -100,7 +100,7 @@ fn stops_at(bytes: &[u8], at: usize) -> u64 {
 fn stops_in(block: &[u8; BLOCK]) -> u64 {
     let mut stops = 0;
     for (index, lane) in block.as_chunks::<16>().0.iter().enumerate() {
-        let lane = u8x16::new(*lane);
+        let lane = u8x16::from_array(*lane);
         let hits = lane.simd_eq(u8x16::splat(b'"'))
             | lane.simd_eq(u8x16::splat(b'\\'))
             | lane.min(u8x16::splat(0x1f)).simd_eq(lane);

@@ -6,6 +6,13 @@ use std::borrow::Cow;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Text<'a>(&'a str);
 
+/// Whether an escape counts as the bytes that it stands for, or as those that it is written in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Measure {
+    Decoded,
+    Written,
+}
+
 impl<'a> Text<'a> {
     #[inline]
     pub const fn trusted(escaped: &'a str) -> Self {
@@ -58,6 +65,30 @@ impl<'a> Text<'a> {
             rest = rest.get(backslash + width..).unwrap_or_default();
         }
         plain.push_str(rest);
+    }
+
+    /// How many written bytes fit in `room`, if not all do. No character, escape or surrogate pair
+    /// is split.
+    #[inline]
+    pub fn cut_at(self, mut room: usize, measure: Measure) -> Option<usize> {
+        if self.0.len() <= room {
+            return None;
+        }
+        let mut at = 0;
+        loop {
+            let rest = self.0.get(at..)?;
+            let fits = rest.floor_char_boundary(room);
+            let Some(plain) = memchr::memchr(b'\\', &rest.as_bytes()[..fits]) else {
+                return (fits < rest.len()).then_some(at + fits);
+            };
+            (at, room) = (at + plain, room - plain);
+            let (char, width) = unescape(&self.0[at..]);
+            let size = if measure == Measure::Decoded { char.len_utf8() } else { width };
+            if size > room {
+                return Some(at);
+            }
+            (at, room) = (at + width, room - size);
+        }
     }
 
     /// Each character, with the number of bytes that it is written in.

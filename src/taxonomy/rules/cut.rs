@@ -1,7 +1,7 @@
 //! Shortens a tool's result and an answer's preview.
 
 use super::edits::Edits;
-use crate::json::{Raw, Text};
+use crate::json::{Measure, Raw, Text};
 
 /// Counted in the UTF-8 of the text itself, not of its escapes.
 pub(super) const CONTENT_BYTES: usize = 16_384;
@@ -49,27 +49,9 @@ fn text_of(value: Raw) -> Text {
 
 /// How many written bytes of [`text_of`] fit the limit, if not all do.
 fn content_to_keep(content: Raw) -> Option<usize> {
-    let written = text_of(content).escaped();
-    if written.len() <= CONTENT_BYTES {
-        return None;
-    }
-    let is_string = content.as_text().is_some();
-    let (mut at, mut room) = (0, CONTENT_BYTES);
-    loop {
-        let rest = &written[at..];
-        let fits = rest.floor_char_boundary(room);
-        let Some(plain) = memchr::memchr(b'\\', &rest.as_bytes()[..fits]) else {
-            return (fits < rest.len()).then_some(at + fits);
-        };
-        (at, room) = (at + plain, room - plain);
-        let (char, width) = Text::trusted(&written[at..]).chars().next()?;
-        // In a value's JSON, an escape stays an escape.
-        let size = if is_string { char.len_utf8() } else { width };
-        if size > room {
-            return Some(at);
-        }
-        (at, room) = (at + width, room - size);
-    }
+    // In a value's JSON, an escape stays an escape.
+    let measure = if content.as_text().is_some() { Measure::Decoded } else { Measure::Written };
+    text_of(content).cut_at(CONTENT_BYTES, measure)
 }
 
 /// Keeps `kept` written bytes of [`text_of`]. Part of an array or object is not JSON, so any value

@@ -1,0 +1,51 @@
+//! From the `lambda` of a config's tap to its handler.
+
+use super::Runtime;
+use crate::config::{AgentConfig, ConfigError, TapConfig};
+use crate::tap::Handler;
+use crate::taxonomy::nearest_name;
+
+/// A tap of a config, for which a handler is wanted.
+pub(crate) struct TapSite<'a> {
+    pub tap: &'a TapConfig,
+}
+
+/// One kind of lambda: a host's handler, a built-in or a script.
+pub(crate) trait Resolver: Send + Sync {
+    /// `None` if the lambda is of another kind; otherwise its handler, or a fault and its fix.
+    /// A handler that is dropped unused must have had no effect, as that is how configs are checked.
+    fn resolve(&self, site: &TapSite) -> Option<Result<Box<dyn Handler>, String>>;
+
+    /// The fixed name that it answers to, if it has one.
+    fn name(&self) -> Option<&str>;
+}
+
+impl Runtime {
+    pub fn handler_for(
+        &self,
+        config: &AgentConfig,
+        tap: &TapConfig,
+    ) -> Result<Box<dyn Handler>, ConfigError> {
+        if tap.durable {
+            return Err(
+                config.tap_error(&tap.name, "this build has no durable taps; remove `durable`")
+            );
+        }
+        let site = TapSite { tap };
+        let found = self.resolvers.iter().find_map(|resolver| resolver.resolve(&site));
+        found
+            .unwrap_or_else(|| Err(self.unknown(&tap.lambda)))
+            .map_err(|fault| config.tap_error(&tap.name, fault))
+    }
+
+    fn unknown(&self, lambda: &str) -> String {
+        let names = || self.resolvers.iter().filter_map(|resolver| resolver.name());
+        match nearest_name(lambda, names()) {
+            Some(nearest) => format!("unknown lambda {lambda:?}; did you mean {nearest:?}?"),
+            None => format!(
+                "unknown lambda {lambda:?}; the known ones are: {}",
+                names().collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! An agent as its host sees it: a place to publish, its taps, and its replay window.
+
+mod handle;
+mod lambdas;
+mod lifecycle;
+mod runtime;
+mod taps;
+
+pub(crate) use handle::flush;
+pub use handle::{Agent, AgentCounters};
+pub(crate) use lambdas::{Resolver, TapSite};
+pub use lifecycle::LoadError;
+pub(crate) use lifecycle::{CodeTap, unload_all};
+pub(crate) use runtime::Runtime;

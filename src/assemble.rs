@@ -1,0 +1,23 @@
+//! Puts a hub together with the kinds of lambda that this build has. It stands above both, so
+//! that the hub need not import them.
+
+use crate::forward;
+use crate::hub::{Hub, HubBuilder};
+
+impl Hub {
+    /// A hub with the default settings.
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> HubBuilder {
+        HubBuilder::new(forward::builtins())
+    }
+}
+
+impl Default for Hub {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,90 @@
+//! Time, cheap enough to read on every publish.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime};
+
+/// Where a hub gets timestamps, token-bucket time and latencies from. Clones share one time.
+///
+/// A publisher reads only the processor's counter, and the sequencer turns that into a date. The
+/// kernel's coarse clock is cheaper still, but it can lag by two scheduler ticks.
+#[derive(Debug, Clone)]
+pub struct Clock {
+    counter: quanta::Clock,
+    nanos_per_tick: f64,
+    /// Nanoseconds since 1970, which are then also the ticks.
+    manual: Option<Arc<AtomicU64>>,
+}
+
+/// One moment on both the counter and the calendar.
+#[derive(Clone, Copy)]
+pub(crate) struct Anchor {
+    pub ticks: u64,
+    unix_nanos: i64,
+    nanos_per_tick: f64,
+}
+
+impl Clock {
+    /// The machine's time.
+    pub fn system() -> Self {
+        const SPAN: u64 = 1 << 32;
+        let counter = quanta::Clock::new();
+        let nanos_per_tick = counter.delta_as_nanos(0, SPAN) as f64 / SPAN as f64;
+        Self { counter, nanos_per_tick, manual: None }
+    }
+
+    /// A clock for tests, which stands at `unix_ms` until it is [advanced](Self::advance).
+    pub fn manual(unix_ms: u64) -> Self {
+        let manual = Some(Arc::new(AtomicU64::new(unix_ms.saturating_mul(1_000_000))));
+        Self { nanos_per_tick: 1.0, manual, ..Self::system() }
+    }
+
+    /// Moves a manual clock on. The system's clock ignores this.
+    pub fn advance(&self, by: Duration) {
+        if let Some(nanos) = &self.manual {
+            nanos.fetch_add(by.as_nanos() as u64, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn ticks(&self) -> u64 {
+        match &self.manual {
+            None => self.counter.raw(),
+            Some(nanos) => nanos.load(Relaxed),
+        }
+    }
+
+    /// Nanoseconds from one reading to another; 0 if they are the other way round.
+    #[inline]
+    pub(crate) fn nanos_between(&self, earlier: u64, later: u64) -> u64 {
+        (later.saturating_sub(earlier) as f64 * self.nanos_per_tick) as u64
+    }
+
+    pub(crate) fn anchor(&self) -> Anchor {
+        loop {
+            let ticks = self.ticks();
+            let unix_nanos = match self.manual {
+                Some(_) => ticks as i64,
+                None => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64,
+            };
+            // Being descheduled between the two readings would shift every date made from them.
+            if self.nanos_between(ticks, self.ticks()) < 200_000 {
+                return Anchor { ticks, unix_nanos, nanos_per_tick: self.nanos_per_tick };
+            }
+        }
+    }
+
+    pub(crate) fn unix_ms(&self) -> u64 {
+        let anchor = self.anchor();
+        anchor.unix_ms(anchor.ticks)
+    }
+}
+
+impl Anchor {
+    #[inline(always)]
+    pub fn unix_ms(&self, ticks: u64) -> u64 {
+        let offset = ticks.wrapping_sub(self.ticks) as i64 as f64 * self.nanos_per_tick;
+        self.unix_nanos.saturating_add(offset as i64).max(0) as u64 / 1_000_000
+    }
+}

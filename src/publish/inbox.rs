@@ -1,0 +1,226 @@
+//! All that an agent's publishers share: its ring, and the accounts around it.
+
+use std::any::Any;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use crossbeam_utils::CachePadded;
+
+use super::{Drain, Handling, PublishError};
+use crate::clock::Clock;
+use crate::event::{SharedText, Stamp};
+use crate::log::Log;
+use crate::ring::{self, Cord, Pushed, Refusal, Ring};
+use crate::wait::Signal;
+
+/// The ring of an idle agent. A frame can be three times this.
+const FIRST_TIER_BYTES: usize = 8 << 10;
+
+/// Publishers who can wait do so at this backlog, which keeps the ring in the processor's cache.
+pub(super) const WAITING_BACKLOG_BYTES: usize = 1 << 20;
+
+pub(crate) struct Inbox {
+    ring: Arc<Ring<Extra>>,
+    cord: Cord,
+    byte_cap: usize,
+    /// Bytes of the payloads that are in the ring by reference.
+    pub(super) large_bytes: AtomicUsize,
+    /// Dropped events whose `seq` has not been skipped yet.
+    pub(super) unskipped: AtomicU64,
+    dropped: AtomicU64,
+    /// Events published by handlers.
+    caused: CachePadded<AtomicU64>,
+    pub(super) closing: AtomicBool,
+    pub stream_deltas: AtomicBool,
+    pub agent_id: Option<Arc<str>>,
+    pub clock: Clock,
+    pub log: Log,
+    /// The sequencer has made room, signed a receipt or finished.
+    pub progress: Signal,
+}
+
+/// What a frame can bring besides records.
+#[derive(Default)]
+pub(super) struct Extra {
+    /// The payload of the frame's first record.
+    pub large: Option<SharedText>,
+    pub receipt: Option<Receipt>,
+    /// An order for the sequencer, which takes effect at this place among the events.
+    pub command: Option<Box<dyn Any + Send>>,
+}
+
+impl Extra {
+    #[inline(always)]
+    pub fn for_payload(large: Option<SharedText>) -> Option<Box<Self>> {
+        large.map(|large| Box::new(Self { large: Some(large), ..Self::default() }))
+    }
+
+    pub fn large_bytes(&self) -> usize {
+        self.large.as_ref().map_or(0, |text| text.as_str().len())
+    }
+}
+
+/// Signed with the latest `seq` once all before it is in the taps' queues.
+#[derive(Clone, Default)]
+pub(crate) struct Receipt(Arc<OnceLock<u64>>);
+
+impl Receipt {
+    pub fn sign(self, last_seq: u64) {
+        self.0.get_or_init(|| last_seq);
+    }
+}
+
+/// How large a backlog a publisher is prepared to add to.
+#[derive(Clone, Copy)]
+pub(super) enum Room {
+    ToTheCap,
+    WillWait,
+}
+
+impl Inbox {
+    pub fn new(
+        agent_id: Option<Arc<str>>,
+        clock: Clock,
+        byte_cap: usize,
+        cord: Cord,
+    ) -> (Arc<Self>, Drain) {
+        let (ring, reader) = ring::new(FIRST_TIER_BYTES);
+        let inbox = Arc::new(Self {
+            ring,
+            cord,
+            byte_cap,
+            large_bytes: AtomicUsize::new(0),
+            unskipped: AtomicU64::new(0),
+            dropped: AtomicU64::new(0),
+            caused: CachePadded::default(),
+            closing: AtomicBool::new(false),
+            stream_deltas: AtomicBool::new(false),
+            log: Log::new(agent_id.clone(), clock.clone()),
+            agent_id,
+            clock,
+            progress: Signal::default(),
+        });
+        (inbox.clone(), Drain::new(inbox, reader))
+    }
+
+    /// Puts a frame in the ring. `fill` writes `len` bytes of whole records and stamps them.
+    #[inline(always)]
+    pub(super) fn offer(
+        &self,
+        len: usize,
+        room: Room,
+        depth: u8,
+        extra: &mut Option<Box<Extra>>,
+        fill: impl FnOnce(&mut [u8], Stamp),
+    ) -> Result<(), Refusal> {
+        let large = extra.as_ref().map_or(0, |extra| extra.large_bytes());
+        let all_large = match large {
+            0 => self.large_bytes.load(Relaxed),
+            _ => self.large_bytes.fetch_add(large, Relaxed) + large,
+        };
+        let limit = match (room, self.byte_cap.saturating_sub(all_large)) {
+            (Room::ToTheCap, limit) => limit,
+            (Room::WillWait, limit) => limit.min(WAITING_BACKLOG_BYTES),
+        };
+        let (ticks, depth) = (self.clock.ticks(), depth.max(Handling::depth()));
+        let pushed = self.ring.push(len, limit, extra, |frame| {
+            // Acquire pairs with the Release in `give_up`: `dropped` covers what is skipped.
+            let skipped = match self.unskipped.load(Relaxed) {
+                0 => 0,
+                _ => self.unskipped.swap(0, Acquire).try_into().unwrap_or(u32::MAX),
+            };
+            fill(frame, Stamp { ticks, depth, skipped });
+        });
+        match pushed {
+            Ok(pushed) => self.wake_if_asked(pushed),
+            Err(_) => _ = self.large_bytes.fetch_sub(large, Relaxed),
+        }
+        if depth > 0 {
+            // Release pairs with the Acquire in `caused`: the event is in the ring by then.
+            self.caused.fetch_add(1, Release);
+        }
+        pushed.map(drop)
+    }
+
+    /// Repeats an offer until there is room for it.
+    pub(super) async fn wait_to(
+        &self,
+        mut offer: impl FnMut() -> Result<(), Refusal>,
+    ) -> Result<(), PublishError> {
+        let try_offer = || match offer() {
+            Ok(()) => Some(Ok(())),
+            Err(Refusal::Closed) => Some(Err(PublishError::Closed)),
+            Err(Refusal::Full) => {
+                self.cord.bell.hurry();
+                None
+            }
+        };
+        self.progress.until(try_offer).await
+    }
+
+    #[cold]
+    pub(super) fn give_up(&self, refusal: Refusal, events: u64) -> PublishError {
+        if refusal == Refusal::Closed {
+            return PublishError::Closed;
+        }
+        self.count_dropped(events);
+        self.unskipped.fetch_add(events, Release);
+        PublishError::Full { dropped: events }
+    }
+
+    /// Sends the sequencer a command, or hands it back if the agent is unloaded. It is let in over
+    /// the byte cap, so this never waits.
+    pub fn command(&self, command: impl Any + Send) -> Result<(), impl Sized> {
+        self.send(Extra { command: Some(Box::new(command)), ..Extra::default() })
+    }
+
+    /// Waits until all that is in the ring now has been sequenced, and gives the latest `seq`.
+    pub async fn sequenced(&self) -> Result<u64, PublishError> {
+        let receipt = Receipt::default();
+        let extra = Extra { receipt: Some(receipt.clone()), ..Extra::default() };
+        self.send(extra).map_err(|_| PublishError::Closed)?;
+        Ok(self.signed(receipt).await)
+    }
+
+    pub(super) async fn signed(&self, receipt: Receipt) -> u64 {
+        self.cord.bell.hurry();
+        self.progress.until(|| receipt.0.get().copied()).await
+    }
+
+    fn send(&self, extra: Extra) -> Result<(), Option<Box<Extra>>> {
+        let mut extra = Some(Box::new(extra));
+        let pushed = self.ring.push(0, usize::MAX, &mut extra, |_| ());
+        pushed.map(|pushed| self.wake_if_asked(pushed)).map_err(|_| extra)
+    }
+
+    #[inline(always)]
+    fn wake_if_asked(&self, pushed: Pushed) {
+        if pushed == Pushed::WakeReader {
+            self.cord.pull();
+        }
+    }
+
+    pub fn close(&self) {
+        self.ring.close();
+        self.closing.store(true, Release);
+        self.cord.pull();
+        self.cord.bell.hurry();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.ring.is_closed()
+    }
+
+    pub fn count_dropped(&self, events: u64) {
+        self.dropped.fetch_add(events, Relaxed);
+    }
+
+    pub fn dropped(&self) -> u64 {
+        self.dropped.load(Relaxed)
+    }
+
+    pub fn caused(&self) -> u64 {
+        self.caused.load(Acquire)
+    }
+}

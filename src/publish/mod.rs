@@ -1,0 +1,20 @@
+//! The publisher's side: checking an event, and getting it into its agent's ring.
+
+mod batch;
+mod cause;
+mod drain;
+mod emitter;
+mod error;
+mod inbox;
+mod payload;
+mod scope;
+
+pub use batch::PublishBatch;
+pub(crate) use cause::Handling;
+pub(crate) use drain::{Arrival, Drain};
+pub use emitter::Emitter;
+pub use error::PublishError;
+pub(crate) use inbox::{Inbox, Receipt};
+pub(crate) use payload::Typed;
+pub use payload::{AsJson, IntoPayload};
+pub use scope::Scope;

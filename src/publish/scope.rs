@@ -1,0 +1,229 @@
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::inbox::{Extra, Room};
+use super::{Emitter, Handling, Inbox, IntoPayload, PublishBatch, PublishError, Typed};
+use crate::event::{Draft, Event, EventError, Origin, check_event_type};
+use crate::ring::Refusal;
+use crate::taxonomy::Standalone;
+use crate::wait::block_on;
+
+/// Publishes an agent's events, each with this scope's `source`, `loop` and `turn_id`.
+///
+/// A clone costs a reference count and can go to any thread or task. Nested work takes a scope
+/// made from its parent's, and so inherits all that it does not replace.
+///
+/// ```
+/// # let hub = umbilical::Hub::new();
+/// # let agent = hub.agent("coder").load()?;
+/// let turn = agent.in_loop("consolidator").turn("t1"); // source `agent:t1`
+/// let lambda = turn.with_source("lambda:lib/sync.ts:run"); // same loop and turn
+/// std::thread::spawn(move || lambda.publish("file.deleted", r#"{"path":"a.md"}"#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Scope(Arc<Provenance>);
+
+struct Provenance {
+    inbox: Arc<Inbox>,
+    origin: Origin,
+    depth: u8,
+}
+
+impl Scope {
+    pub(crate) fn root(inbox: Arc<Inbox>, source: &str) -> Self {
+        let mut origin = Origin::default();
+        origin.set(source, None, None, None);
+        Self(Arc::new(Provenance { inbox, origin, depth: 0 }))
+    }
+
+    /// The scope of one turn: `turn_id` is set, and `source` is `agent:<turn_id>`.
+    pub fn turn(&self, turn_id: &str) -> Self {
+        self.nested(&format!("agent:{turn_id}"), self.loop_name(), Some(turn_id), 0)
+    }
+
+    /// The same scope, inside a side loop.
+    pub fn in_loop(&self, loop_name: &str) -> Self {
+        self.nested(self.source(), Some(loop_name), self.turn_id(), 0)
+    }
+
+    /// The same scope with another `source`, such as `lambda:<file>:<function>`.
+    pub fn with_source(&self, source: &str) -> Self {
+        self.nested(source, self.loop_name(), self.turn_id(), 0)
+    }
+
+    /// The scope of work that reacts to `event`: it has the event's loop and turn, and is the next
+    /// link in the event's chain. A handler needs no such step, but a subscription's reader does.
+    pub fn caused_by(&self, event: &Event) -> Self {
+        let cause = event.envelope();
+        self.nested(self.source(), cause.loop_name, cause.turn_id, event.depth().saturating_add(1))
+    }
+
+    fn nested(
+        &self,
+        source: &str,
+        loop_name: Option<&str>,
+        turn_id: Option<&str>,
+        depth: u8,
+    ) -> Self {
+        let mut origin = Origin::default();
+        origin.set(source, loop_name, turn_id, None);
+        origin.inherit_fault(&self.0.origin);
+        let depth = depth.max(self.0.depth).max(Handling::depth());
+        Self(Arc::new(Provenance { inbox: self.0.inbox.clone(), origin, depth }))
+    }
+
+    /// The `source` of its events.
+    pub fn source(&self) -> &str {
+        self.0.origin.field(0).unwrap_or_default()
+    }
+
+    /// The `loop` of its events.
+    pub fn loop_name(&self) -> Option<&str> {
+        self.0.origin.field(1)
+    }
+
+    /// The `turn_id` of its events.
+    pub fn turn_id(&self) -> Option<&str> {
+        self.0.origin.field(2)
+    }
+
+    /// A handle for agent code, which can emit `custom.*` in this scope and nothing else.
+    pub fn emitter(&self) -> Emitter {
+        Emitter::new(self.clone())
+    }
+
+    /// Publishes an event. This never blocks: past the agent's byte cap it gives
+    /// [`PublishError::Full`].
+    #[inline]
+    pub fn publish(&self, event_type: &str, payload: impl IntoPayload) -> Result<(), PublishError> {
+        let refused = |refusal, _: Draft, _| Err(self.inbox().give_up(refusal, 1));
+        self.offer::<()>(event_type, payload, Room::ToTheCap, refused).map(drop)
+    }
+
+    /// Like [`publish`](Self::publish), but waits for room in the ring rather than drop the event.
+    /// It does not wait for slow taps; [`Agent::flush`](crate::Agent::flush) does.
+    #[inline]
+    pub fn publish_wait(
+        &self,
+        event_type: &str,
+        payload: impl IntoPayload,
+    ) -> Result<(), PublishError> {
+        match self.offer_or_keep(event_type, payload)? {
+            None => Ok(()),
+            Some(mut kept) => block_on(kept.publish_async()),
+        }
+    }
+
+    /// [`publish_wait`](Self::publish_wait) for async callers, on any runtime.
+    pub async fn publish_async(
+        &self,
+        event_type: &str,
+        payload: impl IntoPayload,
+    ) -> Result<(), PublishError> {
+        match self.offer_or_keep(event_type, payload)? {
+            None => Ok(()),
+            Some(mut kept) => kept.publish_async().await,
+        }
+    }
+
+    /// [`publish`](Self::publish) for one of the [`taxonomy`](crate::taxonomy)'s typed payloads.
+    #[inline]
+    pub fn emit<T: Standalone>(&self, payload: &T) -> Result<(), PublishError> {
+        self.publish(T::TYPE, Typed(payload))
+    }
+
+    /// [`publish_wait`](Self::publish_wait) for a typed payload.
+    pub fn emit_wait<T: Standalone>(&self, payload: &T) -> Result<(), PublishError> {
+        self.publish_wait(T::TYPE, Typed(payload))
+    }
+
+    /// [`publish_async`](Self::publish_async) for a typed payload.
+    pub async fn emit_async<T: Standalone>(&self, payload: &T) -> Result<(), PublishError> {
+        self.publish_async(T::TYPE, Typed(payload)).await
+    }
+
+    /// Starts a batch, whose events share one clock reading and few atomic operations.
+    pub fn batch(&self) -> PublishBatch {
+        PublishBatch::new(self.clone())
+    }
+
+    #[inline(always)]
+    fn offer_or_keep(
+        &self,
+        event_type: &str,
+        payload: impl IntoPayload,
+    ) -> Result<Option<Box<PublishBatch>>, PublishError> {
+        self.offer(event_type, payload, Room::WillWait, |_, draft, extra| {
+            let mut kept = Box::new(self.batch());
+            kept.frames.add(draft, extra);
+            Ok(kept)
+        })
+    }
+
+    #[inline(always)]
+    fn offer<T>(
+        &self,
+        event_type: &str,
+        payload: impl IntoPayload,
+        room: Room,
+        refused: impl FnOnce(Refusal, Draft, Option<Box<Extra>>) -> Result<T, PublishError>,
+    ) -> Result<Option<T>, PublishError> {
+        let Provenance { inbox, origin, depth } = &*self.0;
+        if !self.admits(event_type, origin)? {
+            return Ok(None);
+        }
+        payload.check(
+            #[inline(always)]
+            |payload| {
+                let draft = Draft { event_type, origin, payload: payload.inline, timestamp: None };
+                let mut extra = Extra::for_payload(payload.large);
+                let offered =
+                    inbox.offer(draft.size(), room, *depth, &mut extra, |frame, stamp| {
+                        draft.write(frame);
+                        stamp.apply(frame);
+                    });
+                offered
+                    .map_or_else(|refusal| refused(refusal, draft, extra).map(Some), |()| Ok(None))
+            },
+        )?
+    }
+
+    /// Checks all but the payload. `false` means that the agent does not carry this type.
+    #[inline(always)]
+    pub(super) fn admits(&self, event_type: &str, origin: &Origin) -> Result<bool, EventError> {
+        check_event_type(event_type)?;
+        origin.check()?;
+        Ok(self.streams_deltas() || event_type != "turn.delta")
+    }
+
+    #[inline(always)]
+    pub(crate) fn streams_deltas(&self) -> bool {
+        self.inbox().stream_deltas.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn inbox(&self) -> &Arc<Inbox> {
+        &self.0.inbox
+    }
+
+    pub(crate) fn origin(&self) -> &Origin {
+        &self.0.origin
+    }
+
+    pub(super) fn depth(&self) -> u8 {
+        self.0.depth
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Scope")
+            .field("agent_id", &self.inbox().agent_id)
+            .field("source", &self.source())
+            .field("loop", &self.loop_name())
+            .field("turn_id", &self.turn_id())
+            .finish()
+    }
+}

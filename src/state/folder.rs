@@ -1,0 +1,155 @@
+use std::fmt::Write as _;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::SeqStore;
+
+const VERSION: u64 = 1;
+
+/// The most bytes of an escaped agent id in one folder name.
+const NAME_BYTES: usize = 200;
+
+/// A folder in which a hub keeps what must survive it. One process has it at a time.
+///
+/// ```
+/// # let path = tempfile::tempdir()?;
+/// let hub = umbilical::Hub::builder().state(umbilical::StateFolder::open(path.path())?).build();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct StateFolder {
+    path: PathBuf,
+    /// The system releases it when the process ends, however it ends.
+    _lock: Arc<File>,
+}
+
+/// Why a state folder cannot be opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StateError {
+    /// Another hub has it open.
+    #[error("the state folder {} is in use by another process; give each its own", .0.display())]
+    InUse(PathBuf),
+    /// It has a format that this version does not know.
+    #[error("the state folder {} has format {}, and this version reads format {VERSION}; upgrade umbilical", .0.display(), .1)]
+    Newer(PathBuf, u64),
+    /// It cannot be read or written. The message names the file.
+    #[error("cannot use the state folder: {0}")]
+    Io(#[from] io::Error),
+}
+
+impl StateFolder {
+    /// Opens the folder, and makes it if it is missing.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, StateError> {
+        let path = std::path::absolute(&path).map_err(naming(path.as_ref()))?;
+        create_private_folder(&path)?;
+        let lock_path = path.join("lock");
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .open(&lock_path)
+            .map_err(naming(&lock_path))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(StateError::InUse(path)),
+            Err(TryLockError::Error(error)) => return Err(naming(&lock_path)(error).into()),
+        }
+        match read_number(&path.join("format"))? {
+            Some(version) if version > VERSION => return Err(StateError::Newer(path, version)),
+            Some(_) => {}
+            None => write_number(&path.join("format"), VERSION)?,
+        }
+        Ok(Self { path, _lock: Arc::new(lock) })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The folder of one agent's files. Any id gives a place of its own below `agents`, also on a
+    /// file system that ignores case.
+    pub(crate) fn agent_path(&self, agent_id: &str) -> PathBuf {
+        let (mut path, mut name) = (self.path.join("agents"), String::new());
+        for byte in agent_id.bytes() {
+            if name.len() >= NAME_BYTES {
+                path.push(std::mem::take(&mut name) + "+");
+            }
+            match byte {
+                b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => name.push(byte.into()),
+                _ => _ = write!(name, "%{byte:02x}"),
+            }
+        }
+        path.join(name)
+    }
+}
+
+impl SeqStore for StateFolder {
+    fn load(&self, agent_id: &str) -> io::Result<u64> {
+        Ok(read_number(&self.agent_path(agent_id).join("seq"))?.unwrap_or(0))
+    }
+
+    fn save(&self, agent_id: &str, seq: u64) -> io::Result<()> {
+        let folder = self.agent_path(agent_id);
+        if !folder.is_dir() {
+            create_private_folder(&folder)?;
+            folder
+                .ancestors()
+                .skip(1)
+                .take_while(|up| up.starts_with(&self.path))
+                .try_for_each(sync_folder)?;
+        }
+        write_number(&folder.join("seq"), seq)
+    }
+}
+
+fn read_number(path: &Path) -> io::Result<Option<u64>> {
+    let text = match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(naming(path))?,
+    };
+    // The line end shows that the number was not cut short.
+    let number = text.strip_suffix('\n').and_then(|number| number.trim().parse().ok());
+    let damaged = || {
+        io::Error::new(
+            io::ErrorKind::InvalidData,
+            "damaged: it should hold one number and a line end",
+        )
+    };
+    number.map(Some).ok_or_else(damaged).map_err(naming(path))
+}
+
+/// After a crash the file holds the old number or the new one.
+fn write_number(path: &Path, number: u64) -> io::Result<()> {
+    let draft = path.with_extension("new");
+    let write = || {
+        let mut file = File::create(&draft)?;
+        file.write_all(format!("{number}\n").as_bytes())?;
+        file.sync_all()?;
+        fs::rename(&draft, path)
+    };
+    write().map_err(naming(path))?;
+    path.parent().map_or(Ok(()), sync_folder)
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).map_err(naming(path))
+}
+
+fn sync_folder(path: &Path) -> io::Result<()> {
+    // Windows cannot open a folder as a file.
+    if cfg!(unix) {
+        File::open(path).and_then(|folder| folder.sync_all()).map_err(naming(path))
+    } else {
+        Ok(())
+    }
+}
+
+fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,8 @@
+//! What outlives a process: the state folder, and in it how far each agent's `seq` has come.
+
+mod folder;
+mod seq_store;
+
+pub use folder::{StateError, StateFolder};
+pub(crate) use seq_store::MemoryStore;
+pub use seq_store::SeqStore;

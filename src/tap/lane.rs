@@ -1,0 +1,180 @@
+//! The router's side of one tap: from a batch's matches to a parcel in its queue.
+
+use std::sync::Arc;
+
+use super::bucket::Bucket;
+use super::queue::{Parcel, TurnedAway};
+use super::task::Task;
+use super::{Handler, Outlet, Pool};
+use crate::clock::Clock;
+use crate::event::{Batch, Events, Selection, Time};
+use crate::filter::{Filter, Throw};
+use crate::publish::Inbox;
+
+/// The most links in a chain of events that taps cause.
+pub(crate) const MAX_CHAIN: u8 = 16;
+
+pub(crate) enum Consumer {
+    Subscription,
+    Handler(Box<dyn Handler>),
+}
+
+impl Consumer {
+    pub(super) fn emits(&self) -> bool {
+        matches!(self, Self::Handler(handler) if handler.emits())
+    }
+}
+
+/// What all the lanes of an agent have in common.
+pub(crate) struct LaneSettings {
+    pub inbox: Arc<Inbox>,
+    pub pool: Arc<Pool>,
+    pub queue_bytes: usize,
+}
+
+pub(crate) struct Lane {
+    pub outlet: Arc<Outlet>,
+    pub(super) filter: Filter,
+    exclude_own_origin: bool,
+    bucket: Option<Bucket>,
+    /// The depth from which events are cut. A tap that adds no link may see a chain's last one.
+    cut_depth: u8,
+    /// Its handler, until the lane is opened.
+    task: Option<Arc<Task>>,
+    queued_bytes: usize,
+    /// The current batch's matches and throws.
+    pub(super) matches: Selection,
+    throws: Option<(u64, Throw)>,
+}
+
+/// What every lane needs to know of a batch, worked out once.
+pub(super) struct Survey<'a> {
+    pub batch: &'a Arc<Batch>,
+    pub weight: usize,
+    /// Events whose source is a lambda, and events at the end of a chain. Most batches have none.
+    pub from_lambdas: Option<Selection>,
+    pub deep: Option<Selection>,
+    pub clock: &'a Clock,
+    pub follow_timestamps: bool,
+    /// This is `agent.unloaded`, which no bucket or full queue may keep from a tap.
+    pub is_last: bool,
+}
+
+impl Survey<'_> {
+    #[inline]
+    fn bucket_time(&self, index: usize) -> Option<u64> {
+        let ticks = match (self.batch.record(index).header.time(), self.follow_timestamps) {
+            (Time::Given { unix_ms }, true) => return Some(unix_ms.saturating_mul(1_000_000)),
+            // A handler's event happens at whatever time the recording has reached.
+            (Time::Ticks(_), true) => return None,
+            (Time::Given { .. }, false) => self.batch.sequenced_at,
+            (Time::Ticks(ticks), false) => ticks,
+        };
+        Some(self.clock.nanos_between(0, ticks))
+    }
+}
+
+impl Lane {
+    pub(super) fn new(
+        outlet: Arc<Outlet>,
+        filter: Filter,
+        exclude_own_origin: bool,
+        bucket: Option<Bucket>,
+        consumer: Consumer,
+        pool: Option<Arc<Pool>>,
+    ) -> Self {
+        let cut_depth = MAX_CHAIN + u8::from(!consumer.emits());
+        let task = match consumer {
+            Consumer::Subscription => None,
+            Consumer::Handler(handler) => Some(Task::new(outlet.clone(), handler, pool)),
+        };
+        let matches = Selection::default();
+        Self {
+            outlet,
+            filter,
+            exclude_own_origin,
+            bucket,
+            cut_depth,
+            task,
+            queued_bytes: 0,
+            matches,
+            throws: None,
+        }
+    }
+
+    /// Leaves the handler waiting on the empty queue, which keeps it from here on.
+    pub(super) fn open(&mut self) {
+        if let Some(task) = self.task.take() {
+            task.run();
+        }
+    }
+
+    fn is_own(&self, source: &str) -> bool {
+        self.exclude_own_origin && source == self.outlet.scope.source()
+    }
+
+    pub(super) fn threw(&mut self, source: &str, throw: &Throw) {
+        if !self.is_own(source) {
+            self.throws =
+                Some((self.throws.as_ref().map_or(1, |(count, _)| count + 1), throw.clone()));
+        }
+    }
+
+    /// Lets the bucket earn credit while a recording plays events that are not for this tap.
+    pub(super) fn pass_recorded_time(&mut self, survey: &Survey) {
+        if let Some(bucket) = &mut self.bucket
+            && let Some(now) =
+                (0..survey.batch.len()).rev().find_map(|index| survey.bucket_time(index))
+        {
+            bucket.refill(now);
+        }
+    }
+
+    /// Puts the matches that get past the loop protections in the queue.
+    pub(super) fn deliver(&mut self, survey: &Survey) {
+        if let Some((count, latest)) = self.throws.take() {
+            self.outlet.note_throws(count, latest);
+        }
+        let (batch, mut selection) = (survey.batch, std::mem::take(&mut self.matches));
+        let mut turned_away = TurnedAway::default();
+        if let Some(from_lambdas) = &survey.from_lambdas {
+            selection.reject(from_lambdas, |index| self.is_own(batch.record(index).source()));
+        }
+        if selection.is_empty() {
+            return;
+        }
+        if let Some(deep) = &survey.deep {
+            let is_cut = |index| batch.record(index).header.depth() >= self.cut_depth;
+            turned_away.loop_cut = selection.reject(deep, is_cut);
+        }
+        if let Some(bucket) = self.bucket.as_mut().filter(|_| !survey.is_last) {
+            turned_away.rate_limited = selection.reject(&selection.clone(), |index| {
+                survey.bucket_time(index).into_iter().for_each(|now| bucket.refill(now));
+                !bucket.take()
+            });
+        }
+        let parcel = (!selection.is_empty()).then(|| self.parcel(survey, selection));
+        self.queued_bytes = self.outlet.queue.push(parcel, turned_away, survey.is_last);
+    }
+
+    fn parcel(&self, survey: &Survey, selection: Selection) -> Parcel<Events> {
+        let mut events = Events::new(survey.batch.clone(), selection);
+        let mut bytes = survey.weight;
+        // A tap that lags must not fill its queue with the events that it did not ask for.
+        if self.queued_bytes + bytes > self.outlet.queue.byte_cap() / 4 {
+            let own_share: usize =
+                events.indexes.clone().map(|index| survey.batch.weight_of(index, usize::MAX)).sum();
+            if own_share < bytes / 2 {
+                events = Events::all(Arc::new(survey.batch.copy_of(events.indexes, |_| None)));
+                bytes = events.batch.weight();
+            }
+        }
+        Parcel { count: events.len() as u64, events, bytes }
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        self.outlet.queue.close();
+    }
+}

@@ -1,0 +1,150 @@
+//! The threads that run handlers: few while handlers are quick, one more for each that is not.
+//!
+//! Quick handlers share a thread, which spares a wake-up for each. When the line stops moving,
+//! the threads inside handlers are *written off* and another takes over. A handler that was slow
+//! last time is written off as it starts, so it holds up the others only once.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::task::Task;
+use crate::sync::lock;
+
+/// How long the line may stand still, and so what makes a handler slow.
+const PATIENCE: Duration = Duration::from_micros(500);
+const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Pool {
+    state: Mutex<State>,
+    call: Condvar,
+    /// The most threads that a long but moving line is given.
+    width: usize,
+}
+
+struct State {
+    line: VecDeque<Arc<Task>>,
+    /// Threads that can be counted on to take from the line soon.
+    serving: usize,
+    /// Those of them that were called and have not arrived.
+    called: usize,
+    idle: usize,
+    /// Rises when the threads inside handlers are written off.
+    epoch: u64,
+    last_move: Instant,
+    last_empty: Instant,
+    closed: bool,
+}
+
+impl Pool {
+    pub fn new(width: usize) -> Arc<Self> {
+        let now = Instant::now();
+        let state = State {
+            line: VecDeque::new(),
+            serving: 0,
+            called: 0,
+            idle: 0,
+            epoch: 0,
+            last_move: now,
+            last_empty: now,
+            closed: false,
+        };
+        Arc::new(Self { state: Mutex::new(state), call: Condvar::new(), width })
+    }
+
+    /// Only dispatchers call this, and they go on to [`supervise`](Self::supervise).
+    pub(super) fn schedule(&self, task: Arc<Task>) {
+        lock(&self.state).line.push_back(task);
+    }
+
+    /// Sees that the line is served. Says whether tasks wait, in which case call it again soon.
+    pub fn supervise(self: &Arc<Self>, now: Instant) -> bool {
+        let mut state = lock(&self.state);
+        if state.line.is_empty() {
+            state.last_empty = now;
+            return false;
+        }
+        if state.serving > 0 && state.called == 0 && now - state.last_move > PATIENCE {
+            (state.serving, state.epoch) = (0, state.epoch + 1);
+        }
+        let is_crowded = now - state.last_empty > PATIENCE && state.serving < self.width;
+        if state.serving == 0 || is_crowded {
+            state.last_empty = now;
+            self.call_thread(state);
+        }
+        true
+    }
+
+    /// Lets idle threads end. Those inside a handler end when it returns.
+    pub fn close(&self) {
+        lock(&self.state).closed = true;
+        self.call.notify_all();
+    }
+
+    fn call_thread(self: &Arc<Self>, mut state: MutexGuard<State>) {
+        let has_idle = state.idle > state.called;
+        state.serving += 1;
+        state.called += 1;
+        state.idle += usize::from(!has_idle);
+        drop(state);
+        if has_idle {
+            return self.call.notify_one();
+        }
+        let pool = self.clone();
+        if let Err(error) =
+            thread::Builder::new().name("umbilical-tap".into()).spawn(move || pool.work())
+        {
+            tracing::debug!("no thread for a tap's handler yet: {error}");
+            let state = &mut *lock(&self.state);
+            state.idle -= 1;
+            if state.called > state.idle {
+                (state.serving, state.called) = (state.serving - 1, state.called - 1);
+            }
+        }
+    }
+
+    fn work(self: Arc<Self>) {
+        let mut state = lock(&self.state);
+        loop {
+            let waited = self.call.wait_timeout_while(state, IDLE_THREAD_LIFE, |state| {
+                state.called == 0 && !state.closed
+            });
+            state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            state.idle -= 1;
+            if state.called == 0 {
+                return;
+            }
+            state.called -= 1;
+            state = self.serve(state);
+            state.serving -= 1;
+            state.idle += 1;
+        }
+    }
+
+    fn serve<'a>(self: &'a Arc<Self>, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        let mut started = Instant::now();
+        while let Some(task) = state.line.pop_front() {
+            let (epoch, is_written_off) = (state.epoch, task.was_slow.load(Relaxed));
+            state.last_move = started;
+            state.serving -= usize::from(is_written_off);
+            if state.serving == 0 && !state.line.is_empty() {
+                self.call_thread(state);
+            } else {
+                drop(state);
+            }
+            let runs_again = task.run();
+            let ended = Instant::now();
+            task.was_slow.store(ended - started > PATIENCE, Relaxed);
+            started = ended;
+            // Dropping a task can drop a handler, which must not happen under the lock.
+            let task = runs_again.then_some(task);
+            state = lock(&self.state);
+            state.serving += usize::from(is_written_off || state.epoch != epoch);
+            state.line.extend(task);
+        }
+        state.line.shrink_to(64);
+        state
+    }
+}
