@@ -12,9 +12,11 @@ use super::exit::Failure;
 use super::progress::Progress;
 use super::terminal;
 
+type Stream = Box<dyn Read + Send>;
+
 pub struct Inputs {
     waiting: VecDeque<Input>,
-    current: Option<(Arc<str>, Reader<Box<dyn Read + Send>>)>,
+    current: Option<(Arc<str>, Reader<Stream>)>,
     progress: Option<Progress>,
     bytes_before: u64,
 }
@@ -81,7 +83,7 @@ impl Input {
         Ok(input)
     }
 
-    fn open(&self) -> Result<Box<dyn Read + Send>, Failure> {
+    fn open(&self) -> Result<Stream, Failure> {
         let Some(path) = &self.path else {
             if io::stdin().is_terminal() {
                 terminal::say("reading events from the keyboard, one JSON object per line\n");

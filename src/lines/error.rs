@@ -11,6 +11,9 @@ pub enum LineError {
     /// It is JSON, but not an object.
     #[error("an event must be a JSON object")]
     NotAnObject,
+    /// It starts a JSON array or an indented object.
+    #[error("each event must be one object on one line; convert with `jq -c 'arrays[], objects'`")]
+    NotOnePerLine,
     /// It has no `event_type`.
     #[error("event_type is missing")]
     NoEventType,

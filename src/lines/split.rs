@@ -60,7 +60,10 @@ impl<'a> Iterator for Lines<'a> {
             }
             let text =
                 self.text.map_or_else(|| to_text(bytes), |text| Ok(&text[start..][..bytes.len()]));
-            let event = text.map_err(LineError::Json).and_then(ParsedEvent::parse);
+            let event = match bytes {
+                b"{" | b"[" | [b'[', b'{', ..] => Err(LineError::NotOnePerLine),
+                _ => text.map_err(LineError::Json).and_then(ParsedEvent::parse),
+            };
             return Some(Line { number: self.lines_before, bytes, event });
         }
     }

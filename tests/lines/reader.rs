@@ -56,6 +56,13 @@ fn bad_bytes_cost_only_their_line() {
 }
 
 #[test]
+fn a_json_document_is_told_how_to_become_lines() {
+    for file in [format!("[{A}]"), format!("[\n{A}\n]"), "{\n}".into()] {
+        assert_eq!(read(file.as_bytes())[0], (1, LineError::NotOnePerLine.to_string()));
+    }
+}
+
+#[test]
 fn numbers_run_on_across_blocks() {
     let lines = read(format!("{A}\n").repeat(20_000).as_bytes());
     assert!(lines.into_iter().eq((1..=20_000).map(|number| (number, A.to_owned()))));
