@@ -20,6 +20,10 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub fn of(error: impl std::error::Error) -> Self {
+        Self::Message(error.to_string())
+    }
+
     pub fn of_output(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,

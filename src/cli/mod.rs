@@ -1,10 +1,12 @@
 //! The command line: one module per subcommand, and what they share.
 
+mod check;
 mod exit;
 mod filter;
 mod input;
 mod progress;
 mod rejections;
+mod run;
 mod selection;
 mod terminal;
 mod types;
@@ -21,7 +23,9 @@ Exit status:
 #[derive(Parser)]
 #[command(name = "umbilical", version, after_help = EXIT_CODES)]
 enum Command {
+    Run(run::Arguments),
     Filter(filter::Arguments),
+    Check(check::Arguments),
     Types(types::Arguments),
 }
 
@@ -29,7 +33,9 @@ pub fn main() -> ! {
     let command = Command::parse();
     terminal::show_warnings();
     exit::with(match command {
+        Command::Run(arguments) => run::run(arguments),
         Command::Filter(arguments) => filter::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
         Command::Types(arguments) => types::run(arguments),
     })
 }

@@ -12,7 +12,26 @@ use tracing_subscriber::registry::LookupSpan;
 use super::exit::Failure;
 use super::progress;
 
-static STDOUT_IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+pub fn output_is_terminal() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+    *ANSWER
+}
+
+/// Whether the reader of standard output has gone. Built-in taps write there on their own, so
+/// this is how the command finds out.
+#[cfg(unix)]
+pub fn output_is_closed() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+#[cfg(not(unix))]
+pub fn output_is_closed() -> bool {
+    false
+}
 
 /// Writes results to standard output at once.
 pub fn print(bytes: &[u8]) -> Result<(), Failure> {
@@ -20,7 +39,7 @@ pub fn print(bytes: &[u8]) -> Result<(), Failure> {
         let mut stdout = io::stdout().lock();
         stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Failure::of_output)
     };
-    if !*STDOUT_IS_TERMINAL || bytes.is_empty() {
+    if !output_is_terminal() || bytes.is_empty() {
         return write(bytes);
     }
     let text = harmless(&String::from_utf8_lossy(bytes));
@@ -86,7 +105,10 @@ struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        say(&String::from_utf8_lossy(bytes));
+        // A closed pipe ends a command quietly, without word of the writes that it failed.
+        if !output_is_closed() {
+            say(&String::from_utf8_lossy(bytes));
+        }
         Ok(bytes.len())
     }
 

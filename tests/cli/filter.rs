@@ -89,17 +89,7 @@ fn users_text_cannot_steer_the_terminal() {
 
 #[test]
 fn a_live_pipe_is_answered_line_by_line_and_a_closed_one_ends_it_quietly() {
-    let mut child = start(&["filter"]);
-    let mut stdout = BufReader::new(child.stdout.take().unwrap());
-    for line in numbered(3).lines() {
-        assert_eq!(exchange(&mut child, &mut stdout, line).trim_end(), line);
-    }
-    drop(stdout);
-    let mut still_open = child.stdin.take().unwrap();
-    // A process that another test is starting can hold the pipe open for a moment.
-    while still_open.write_all(numbered(1).as_bytes()).is_ok() {}
-    let output = finish(child);
-    assert_eq!((output.code, output.stderr.as_str()), (0, ""));
+    assert_live_then_quiet(start(&["filter"]));
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! The `umbilical` command, run as a process.
 
 mod filter;
+mod run;
 mod types;
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 
 const EVENTS: &str = "examples/events.jsonl";
@@ -47,12 +48,19 @@ fn umbilical(arguments: &[&str], input: &str) -> Finished {
     })
 }
 
-/// Sends one line to a running command, and waits for one line back.
-fn exchange(child: &mut Child, stdout: &mut BufReader<ChildStdout>, line: &str) -> String {
-    writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap();
-    let mut reply = String::new();
-    stdout.read_line(&mut reply).unwrap();
-    reply
+/// Each `custom.n` line must come out before the next goes in. Once nobody reads, the command must
+/// end without a word, although its input stays open.
+fn assert_live_then_quiet(mut child: Child) {
+    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut replies = BufReader::new(stdout).lines();
+    for (n, line) in numbered(3).lines().enumerate() {
+        writeln!(stdin, "{line}").unwrap();
+        assert!(replies.next().unwrap().unwrap().contains(&format!("{{\"n\":{n}}}")));
+    }
+    drop(replies);
+    while stdin.write_all(numbered(1).as_bytes()).is_ok() {}
+    let output = finish(child);
+    assert_eq!((output.code, output.stderr.as_str()), (0, ""));
 }
 
 /// Lines of `custom.n` events whose payloads count up from 0.

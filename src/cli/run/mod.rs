@@ -1,0 +1,62 @@
+//! `umbilical run`.
+
+mod player;
+mod summary;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use umbilical::{Hub, LoadError, StateFolder};
+
+use self::player::Player;
+use super::check::read_config;
+use super::exit::{Failure, Outcome};
+use super::input::Inputs;
+use super::{progress, terminal};
+
+/// Far above what the player lets pile up, which leaves room for the events that taps emit.
+const TAP_QUEUE_BYTES: usize = 1 << 30;
+
+/// Play event files through an agent's taps, then print each tap's counters
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  umbilical run examples/agent examples/events.jsonl")]
+pub struct Arguments {
+    /// The agent's folder, or its config file
+    agent: PathBuf,
+
+    /// Event files, one JSON object per line; `-` or none is standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Keep state in this folder, so that `seq` goes on from the last run
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let config = read_config(&arguments.agent)?;
+    let mut inputs = Inputs::check(arguments.files)?;
+    let mut builder = Hub::builder()
+        .buckets_follow_timestamps(true)
+        .tap_queue_bytes(TAP_QUEUE_BYTES)
+        .drain_timeout(Duration::MAX);
+    if let Some(path) = arguments.state {
+        builder = builder.state(StateFolder::open(path).map_err(Failure::of)?);
+    }
+    let hub = builder.build();
+    let agent = hub.load(config).map_err(|error| match error {
+        LoadError::Config(error) => error.into(),
+        other => Failure::of(other),
+    })?;
+    let mut player = Player::new(&agent);
+    // The bar would be drawn through the lines of `builtin:stdout`.
+    if !(player.prints() && terminal::output_is_terminal()) {
+        inputs.show_progress();
+    }
+    let played = player.play(&mut inputs);
+    hub.shutdown();
+    progress::clear();
+    player.check_output()?;
+    terminal::say(&summary::describe(&agent, &player.tally));
+    played.map(|()| player.rejections.finish())
+}

@@ -1,0 +1,118 @@
+//! Publishes a recording as an agent's own events, no faster than its slowest tap takes them.
+
+use umbilical::lines::{Block, LineError, ParsedEvent};
+use umbilical::taxonomy::{AgentLoaded, AgentUnloaded, EventPayload};
+use umbilical::{Agent, PublishBatch};
+
+use crate::cli::exit::Failure;
+use crate::cli::input::Inputs;
+use crate::cli::rejections::Rejections;
+use crate::cli::terminal;
+
+/// How much is published before the taps must catch up.
+const MAX_BYTES_AHEAD: usize = 4 << 20;
+/// About what an event takes in a queue beyond its text.
+const EVENT_OVERHEAD_BYTES: usize = 128;
+/// As milliseconds these are all in early 1970; as seconds they are 2001 to 2286.
+const LIKELY_SECONDS: std::ops::Range<u64> = 1_000_000_000..10_000_000_000;
+
+/// What became of the recording's events.
+#[derive(Default)]
+pub struct Tally {
+    pub published: u64,
+    pub deltas: u64,
+    pub lifecycle: u64,
+}
+
+pub struct Player<'a> {
+    pub tally: Tally,
+    pub rejections: Rejections,
+    agent: &'a Agent,
+    batch: PublishBatch,
+    stream_deltas: bool,
+    stdout_taps: Vec<String>,
+    warned_of_seconds: bool,
+}
+
+impl<'a> Player<'a> {
+    pub fn new(agent: &'a Agent) -> Self {
+        let config = agent.config();
+        let stdout_taps = config.taps.iter().filter(|tap| tap.lambda == "builtin:stdout");
+        Self {
+            tally: Tally::default(),
+            rejections: Rejections::new(),
+            agent,
+            batch: agent.batch(),
+            stream_deltas: config.stream_deltas,
+            stdout_taps: stdout_taps.map(|tap| tap.name.clone()).collect(),
+            warned_of_seconds: false,
+        }
+    }
+
+    /// Whether a tap writes to standard output.
+    pub fn prints(&self) -> bool {
+        !self.stdout_taps.is_empty()
+    }
+
+    pub fn play(&mut self, inputs: &mut Inputs) -> Result<(), Failure> {
+        let (mut block, mut rejected, mut bytes_ahead) = (Block::default(), Vec::new(), 0);
+        while let Some(file) = inputs.read_block(&mut block)? {
+            for line in block.lines() {
+                bytes_ahead += line.bytes.len() + EVENT_OVERHEAD_BYTES;
+                if let Err(error) = line.event.and_then(|event| self.add(&event)) {
+                    rejected.push((line.number, error));
+                }
+            }
+            self.batch.publish_wait().map_err(Failure::of)?;
+            self.rejections.report(&file, rejected.drain(..));
+            self.check_reader()?;
+            if bytes_ahead >= MAX_BYTES_AHEAD {
+                self.agent.flush();
+                self.check_output()?;
+                bytes_ahead = 0;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, event: &ParsedEvent) -> Result<(), LineError> {
+        let event = event.envelope();
+        match event.event_type {
+            // This run has its own pair, which taps rely on seeing once, first and last.
+            AgentLoaded::TYPE | AgentUnloaded::TYPE => self.tally.lifecycle += 1,
+            "turn.delta" if !self.stream_deltas => self.tally.deltas += 1,
+            _ => {
+                self.batch.push_envelope(&event)?;
+                self.tally.published += 1;
+            }
+        }
+        if LIKELY_SECONDS.contains(&event.timestamp) && !self.warned_of_seconds {
+            self.warned_of_seconds = true;
+            tracing::warn!(
+                "timestamp {} looks like seconds; rate limits read it as milliseconds",
+                event.timestamp
+            );
+        }
+        Ok(())
+    }
+
+    fn check_reader(&self) -> Result<(), Failure> {
+        if self.prints() && terminal::output_is_closed() {
+            Err(Failure::ClosedPipe)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Fails if `builtin:stdout` could not write.
+    pub fn check_output(&self) -> Result<(), Failure> {
+        self.check_reader()?;
+        let mut taps = self.agent.taps().into_iter();
+        match taps.find(|tap| tap.failed > 0 && self.stdout_taps.contains(&tap.name)) {
+            Some(tap) => {
+                Err(Failure::of_output(std::io::Error::other(tap.last_error.unwrap_or_default())))
+            }
+            None => Ok(()),
+        }
+    }
+}

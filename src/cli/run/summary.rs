@@ -1,0 +1,51 @@
+//! What `umbilical run` says at the end.
+
+use std::fmt::Write;
+
+use umbilical::{Agent, TapCounters};
+
+use super::player::Tally;
+use crate::cli::terminal::{count, one_line};
+
+pub fn describe(agent: &Agent, tally: &Tally) -> String {
+    let mut text = format!("agent {}: published {}\n", agent.id(), count(tally.published, "event"));
+    if tally.deltas > 0 {
+        _ = writeln!(
+            text,
+            "  left out {} turn.delta, as umbilical.stream_deltas is off",
+            tally.deltas
+        );
+    }
+    if tally.lifecycle > 0 {
+        _ = writeln!(
+            text,
+            "  left out {} recorded agent.loaded or agent.unloaded, as this run has its own",
+            tally.lifecycle
+        );
+    }
+    for tap in agent.taps() {
+        let TapCounters {
+            name,
+            matched,
+            delivered,
+            failed,
+            rate_limited,
+            overflowed,
+            loop_cut,
+            ..
+        } = &tap;
+        _ = writeln!(
+            text,
+            "tap {name}: matched {matched}, delivered {delivered}, failed {failed}, \
+             rate-limited {rate_limited}, overflowed {overflowed}, loop-cut {loop_cut}"
+        );
+        if let Some(error) = &tap.last_error {
+            _ = writeln!(text, "  last failure: {}", one_line(error));
+        }
+        if let Some(throw) = &tap.last_when_error {
+            let events = count(tap.when_errors, "event");
+            _ = writeln!(text, "  `when` threw on {events}; the last was {}", one_line(throw));
+        }
+    }
+    text
+}
