@@ -1,6 +1,10 @@
 //! What JavaScript's values inherit. A filter cannot call most of it, but it can see it:
 //! `event.payload.input.search` is truthy when `input` is a string.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 /// The properties of one of JavaScript's prototypes (as of ES2023), each as `name/length`.
 #[derive(Clone, Copy)]
 pub(super) struct Prototype {
@@ -55,14 +59,26 @@ impl Prototype {
             "trimRight" => "trimEnd",
             name => name,
         };
-        let entries = self.methods.split(' ').chain(OBJECT.methods.split(' '));
-        entries.map(Native).find(|native| native.name() == name)
+        self.all().find(|native| native.name() == name)
     }
+
+    fn all(self) -> impl Iterator<Item = Native> {
+        self.methods.split(' ').chain(OBJECT.methods.split(' ')).map(Native)
+    }
+}
+
+pub(super) fn is_on_objects(name: &str) -> bool {
+    is_inheritable(name) && (name == "__proto__" || OBJECT.get(name).is_some())
 }
 
 /// Whether an object, array, string, number or boolean can inherit a property of this name.
 pub(super) fn is_inheritable(name: &str) -> bool {
-    name == "__proto__" || [STRING, ARRAY, NUMBER].iter().any(|of| of.get(name).is_some())
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let methods =
+            [STRING, ARRAY, NUMBER].into_iter().flat_map(Prototype::all).map(Native::name);
+        methods.chain(["__proto__", "constructor", "trimLeft", "trimRight"]).collect()
+    });
+    NAMES.contains(name)
 }
 
 impl Native {

@@ -90,6 +90,12 @@ impl Planner<'_> {
                 equality(operands, *operator == Binary::NotEqual)
                     .map(|kind| Kind::Unary(Unary::Not, Box::new(Expr { kind, span, height: 0 })))
             }
+            Kind::Binary(operator, operands) if operator.is_ordering() => match operands[1].kind {
+                Kind::Constant(Constant::Number(limit)) => {
+                    Some(Kind::Threshold(*operator, Box::new(operands[0].take()), limit))
+                }
+                _ => None,
+            },
             _ => None,
         };
         if let Some(better) = better {
@@ -113,10 +119,10 @@ impl Planner<'_> {
     fn chain(&mut self, base: &mut Expr, links: &mut Vec<Link>) -> Option<Kind> {
         for link in links.iter_mut() {
             if let Step::Call(call) = &mut link.step
-                && let (Method::Includes, [needle]) = (call.method, &call.arguments[..])
-                && let Some(Constant::String(needle)) = needle.constant()
+                && let (Some(place), [part]) = (call.method.place(), &call.arguments[..])
+                && let Some(Constant::String(part)) = part.constant()
             {
-                call.needle = Some(Needle::new(needle));
+                call.needle = Some(Needle::prepared(place, part));
             }
         }
         match (&base.kind, &mut links[..]) {
@@ -128,6 +134,13 @@ impl Planner<'_> {
                 base.kind = Kind::Field(field);
                 links.remove(0);
                 links.is_empty().then_some(Kind::Field(field))
+            }
+            (Kind::Regex(_), [Link { step: Step::Call(call), .. }])
+                if call.method == Method::Test =>
+            {
+                let [subject] = &mut call.arguments[..] else { return None };
+                let Kind::Regex(regex) = base.take().kind else { return None };
+                Some(Kind::RegexTest(regex, Box::new(subject.take())))
             }
             (Kind::Array(items), [Link { step: Step::Call(call), .. }]) => {
                 let choices = items.iter().map(|item| item.constant().cloned());

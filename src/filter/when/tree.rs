@@ -1,11 +1,12 @@
 //! An expression as a tree. The parser builds it, and the planner fills in the fast forms.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::Throw;
 use super::constant::{Constant, Constants};
 use super::fields::Slot;
-use super::needle::Needle;
+use super::needle::{Needle, Place};
 use super::regex::Regex;
 
 pub(super) struct Expr {
@@ -35,6 +36,10 @@ pub(super) enum Kind {
     Field(Field),
     /// Planned: an equality with one of some constants.
     OneOf(Box<OneOf>),
+    /// Planned: `<`, `<=`, `>` or `>=` with a constant number on the right.
+    Threshold(Binary, Box<Expr>, f64),
+    /// Planned: `/…/.test(subject)`.
+    RegexTest(Box<Regex>, Box<Expr>),
 }
 
 pub(super) struct OneOf {
@@ -67,6 +72,7 @@ pub(super) struct Key {
     pub name: Box<str>,
     /// Planned: its slot, if it ends a constant path into the payload.
     pub slot: Option<Slot>,
+    /// Whether a plain object has it even when the JSON does not.
     pub is_inheritable: bool,
     /// What reading it throws on `undefined` and on `null`.
     pub throws: [Throw; 2],
@@ -74,7 +80,7 @@ pub(super) struct Key {
 
 impl Key {
     pub fn new(name: &str) -> Self {
-        let is_inheritable = super::inherited::is_inheritable(name);
+        let is_inheritable = super::inherited::is_on_objects(name);
         Self { name: name.into(), slot: None, is_inheritable, throws: Throw::reading(name) }
     }
 }
@@ -87,8 +93,8 @@ pub(super) struct Call {
     /// The arguments, but for the callback.
     pub arguments: Vec<Expr>,
     pub callback: Option<Callback>,
-    /// Planned: the searcher for `includes` of a constant.
-    pub needle: Option<Needle>,
+    /// Planned: for `includes`, `startsWith` and `endsWith` of a constant string.
+    pub needle: Option<Needle<'static>>,
     pub not_a_function: Throw,
 }
 
@@ -170,7 +176,34 @@ named!(Function {
     Boolean "Boolean" ParseInt "parseInt" ParseFloat "parseFloat" IsNaN "isNaN" Now "Date.now"
 });
 
+impl Binary {
+    /// For `<`, `<=`, `>` and `>=`: whether it holds of two values in this order.
+    #[inline(always)]
+    pub fn accepts(self, order: Option<Ordering>) -> bool {
+        match order {
+            Some(Ordering::Less) => matches!(self, Self::Less | Self::LessOrEqual),
+            Some(Ordering::Equal) => matches!(self, Self::LessOrEqual | Self::GreaterOrEqual),
+            Some(Ordering::Greater) => matches!(self, Self::Greater | Self::GreaterOrEqual),
+            None => false,
+        }
+    }
+
+    pub fn is_ordering(self) -> bool {
+        matches!(self, Self::Less | Self::LessOrEqual | Self::Greater | Self::GreaterOrEqual)
+    }
+}
+
 impl Method {
+    /// For the methods that ask whether a string has a part: where.
+    pub fn place(self) -> Option<Place> {
+        match self {
+            Self::Includes => Some(Place::Anywhere),
+            Self::StartsWith => Some(Place::Start),
+            Self::EndsWith => Some(Place::End),
+            _ => None,
+        }
+    }
+
     /// Whether its first argument is a function that it calls for each item.
     pub fn iterates(self) -> bool {
         use Method as M;
@@ -192,7 +225,9 @@ impl Kind {
             Self::Template(all) | Self::Array(all) | Self::Logic(_, all) | Self::Call(_, all) => {
                 all.iter_mut().collect()
             }
-            Self::Unary(_, operand) => vec![operand],
+            Self::Unary(_, operand)
+            | Self::Threshold(_, operand, _)
+            | Self::RegexTest(_, operand) => vec![operand],
             Self::Binary(_, operands) => operands.iter_mut().collect(),
             Self::Conditional(parts) => parts.iter_mut().collect(),
             Self::OneOf(one_of) => vec![&mut one_of.subject],

@@ -97,6 +97,12 @@ impl Class {
         self.properties.extend(other.properties);
     }
 
+    /// The engine folds the case of a class one code point at a time.
+    pub fn folding_cost(&self) -> usize {
+        let listed: usize = self.spans.iter().map(|&(first, last)| (last - first) as usize).sum();
+        listed / 256 + 1024 * self.properties.len()
+    }
+
     fn lists(&self, code: u32) -> bool {
         self.spans.iter().any(|&(first, last)| (first..=last).contains(&code))
     }

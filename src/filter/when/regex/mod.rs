@@ -58,15 +58,19 @@ impl Regex {
                 return refuse(offset + pattern.len() + 1 + at, &message, hint);
             }
         }
-        let Translation { pattern: translated, groups, facts, marks_lines } =
+        let Translation { pattern: translated, groups, facts, marks_lines, cost } =
             translate::translate(pattern, flags, offset)?;
-        let engine = allowance.0.checked_sub(facts.size).and_then(|left| {
+        let engine = allowance.0.checked_sub(cost).and_then(|left| {
             allowance.0 = left;
             let mut builder = RegexBuilder::new(&translated);
             builder.multi_line(marks_lines).line_terminator(haystack::MARK).build().ok()
         });
         let Some(engine) = engine else {
-            return refuse(offset, "this regex is too large", "use smaller counts in `{n,m}`");
+            return refuse(
+                offset,
+                "this regex is too large",
+                "use smaller counts in `{n,m}`, or not both `i` and `u`",
+            );
         };
         let flags = "gimsu".chars().filter(|&flag| flags.contains(flag)).collect();
         Ok(Self {

@@ -18,6 +18,8 @@ pub(super) struct Translation {
     pub groups: Vec<Option<Box<str>>>,
     pub facts: Facts,
     pub marks_lines: bool,
+    /// The work of compiling it, in the units of a size.
+    pub cost: usize,
 }
 
 /// What is known about a part of a pattern.
@@ -94,6 +96,7 @@ pub(super) fn translate(pattern: &str, flags: &str, offset: usize) -> Compiled<T
             true => Case::Upper,
         },
         marks_lines: flags.contains('m') && pattern.contains(['^', '$']),
+        folding_cost: 0,
         out: String::new(),
         groups: Vec::new(),
     };
@@ -101,8 +104,14 @@ pub(super) fn translate(pattern: &str, flags: &str, offset: usize) -> Compiled<T
     if !translator.rest.is_empty() {
         return refuse(translator.offset(), "this `)` closes nothing", "write `\\)` to match one");
     }
-    let Translator { out, groups, marks_lines, .. } = translator;
-    Ok(Translation { pattern: out, groups, facts, marks_lines })
+    let Translator { out, groups, marks_lines, folding_cost, .. } = translator;
+    Ok(Translation {
+        pattern: out,
+        groups,
+        facts,
+        marks_lines,
+        cost: facts.size.saturating_add(folding_cost),
+    })
 }
 
 struct Translator<'p> {
@@ -112,6 +121,7 @@ struct Translator<'p> {
     dot_matches_all: bool,
     case: Case,
     marks_lines: bool,
+    folding_cost: usize,
     out: String,
     groups: Vec<Option<Box<str>>>,
 }
@@ -265,6 +275,9 @@ impl Translator<'_> {
             Some(_) => 1,
             None => CLASS_SIZE + PROPERTY_SIZE * class.properties.len(),
         };
+        if self.case == Case::Folded {
+            self.folding_cost += class.folding_cost();
+        }
         class.write(self.case, self.marks_lines, &mut self.out);
         Ok(Facts { size, ..Facts::default() })
     }

@@ -22,7 +22,7 @@ impl<'a> Machine<'a, '_> {
             }
             (method, Some(callback)) => self.iterate(array, method, callback),
             (Method::Includes, _) => {
-                Ok(Value::Bool(self.find_item(array, call.method, arguments)?.is_some()))
+                Ok(Value::bool(self.find_item(array, call.method, arguments)?.is_some()))
             }
             (Method::IndexOf | Method::LastIndexOf, _) => {
                 self.find_item(array, call.method, arguments).map(Value::position)
@@ -98,15 +98,15 @@ impl<'a> Machine<'a, '_> {
             match (method, result.is_truthy()) {
                 (Method::Map, _) => self.budget.push(&mut kept, result)?,
                 (Method::Filter, true) => self.budget.push(&mut kept, item)?,
-                (Method::Some, true) => return Ok(Value::Bool(true)),
-                (Method::Every, false) => return Ok(Value::Bool(false)),
+                (Method::Some, true) => return Ok(Value::True),
+                (Method::Every, false) => return Ok(Value::False),
                 (Method::Find, true) => return Ok(item),
                 (Method::FindIndex, true) => return Ok(Value::count(at)),
                 _ => {}
             }
         }
         match method {
-            Method::Some | Method::Every => Ok(Value::Bool(method == Method::Every)),
+            Method::Some | Method::Every => Ok(Value::bool(method == Method::Every)),
             Method::Find => Ok(Value::Undefined),
             Method::FindIndex => Ok(Value::position(None)),
             _ => self.list(kept),

@@ -25,7 +25,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// `None` if `receiver.method?.()` finds no method.
-    #[inline]
+    #[inline(never)]
     pub(super) fn call(
         &mut self,
         receiver: Value<'a>,
@@ -44,7 +44,9 @@ impl<'a> Machine<'a, '_> {
             match (call.method, receiver) {
                 (Method::ToString, _) => machine.string(receiver).map(Value::Str),
                 (Method::HasOwnProperty, _) => machine.has_own(receiver, arguments.at(0)),
-                (_, Value::Regex(regex, _)) => machine.regex_test(regex, arguments.at(0)),
+                (_, Value::Regex(regex, _)) => {
+                    machine.regex_test(regex, arguments.at(0)).map(Value::bool)
+                }
                 _ if receiver.is_string() => machine.string_method(receiver, call, arguments),
                 _ => machine.array_method(receiver, call, arguments),
             }

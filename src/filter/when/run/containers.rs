@@ -83,7 +83,7 @@ impl<'a> Machine<'a, '_> {
             }
             _ => built = self.indexed_items(array)?,
         }
-        self.budget.skim(built.as_ref().map_or(0, |items| items.len()))?;
+        self.budget.walk(built.as_ref().map_or(0, |items| items.len()))?;
         let mut places = 0..;
         Ok(std::iter::from_fn(move || match &mut json {
             Some(json) => json.next().map(Value::from_json),

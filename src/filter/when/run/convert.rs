@@ -17,15 +17,20 @@ impl<'a> Machine<'a, '_> {
         if value.is_primitive() { Ok(value) } else { self.string(value).map(Value::Str) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self, value: Value<'a>) -> Outcome<'a, f64> {
         Ok(match value {
             Value::Number(number) => number,
             Value::Undefined => f64::NAN,
-            Value::Null => 0.0,
-            Value::Bool(bool) => bool.into(),
-            _ => self.read(value, number::from_text)?,
+            Value::Null | Value::False => 0.0,
+            Value::True => 1.0,
+            _ => self.number_from_text(value)?,
         })
+    }
+
+    #[inline(never)]
+    fn number_from_text(&mut self, value: Value<'a>) -> Outcome<'a, f64> {
+        self.read(value, number::from_text)
     }
 
     /// A position argument: truncated, with `NaN` as 0 and `undefined` as `default`.
@@ -60,10 +65,13 @@ impl<'a> Machine<'a, '_> {
         Ok(read(string))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn string(&mut self, value: Value<'a>) -> Outcome<'a, &'a str> {
+        if let Value::Str(plain) = value { Ok(plain) } else { self.make_string(value) }
+    }
+
+    fn make_string(&mut self, value: Value<'a>) -> Outcome<'a, &'a str> {
         match value {
-            Value::Str(plain) => Ok(plain),
             Value::Text(text) => {
                 self.budget.skim(text.escaped().len())?;
                 match text.decode() {
@@ -74,6 +82,8 @@ impl<'a> Machine<'a, '_> {
                     }
                 }
             }
+            // What a regex or a template sees of a missing field, so worth no allocation.
+            Value::Undefined => Ok("undefined"),
             _ => {
                 let mut text = String::new();
                 self.append(&mut text, value)?;
@@ -96,8 +106,8 @@ impl<'a> Machine<'a, '_> {
         let text = match value {
             Value::Undefined => "undefined",
             Value::Null => "null",
-            Value::Bool(true) => "true",
-            Value::Bool(false) => "false",
+            Value::True => "true",
+            Value::False => "false",
             Value::Number(number) => {
                 self.budget.spend(4)?;
                 digits.format(number)

@@ -47,10 +47,31 @@ impl<'a, 'e> Machine<'a, 'e> {
         Self { fields, slots, arena, budget, heap: None }
     }
 
-    /// Whether `expr` is truthy.
+    /// Whether `expr` is truthy. The common shapes are answered here without making a value.
     pub fn test(&mut self, expr: &'a Expr) -> Outcome<'a, bool> {
         match &expr.kind {
             Kind::OneOf(one_of) => Ok(self.choose(one_of, &one_of.lookup)?.is_some()),
+            Kind::Threshold(operator, subject, limit) => {
+                let subject = self.operand(subject)?;
+                Ok(operator.accepts(self.number(subject)?.partial_cmp(limit)))
+            }
+            Kind::RegexTest(regex, subject) => {
+                let subject = self.operand(subject)?;
+                self.regex_test(regex, subject)
+            }
+            Kind::Chain(base, links) => {
+                let (value, rest) = self.leading_keys(base, links)?;
+                match rest {
+                    [] => Ok(value.is_truthy()),
+                    [Link { step: Step::Call(call), .. }]
+                        if let Some(needle) = &call.needle
+                            && value.is_string() =>
+                    {
+                        self.has_needle(value, needle)
+                    }
+                    _ => Ok(self.follow(value, rest)?.is_truthy()),
+                }
+            }
             Kind::Unary(Unary::Not, operand) => Ok(!self.test(operand)?),
             Kind::Logic(logic @ (Logic::And | Logic::Or), operands) => {
                 let decisive = *logic == Logic::Or;
@@ -66,9 +87,9 @@ impl<'a, 'e> Machine<'a, 'e> {
     }
 
     /// Which of `choices` the equality's subject is equal to.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&mut self, one_of: &'a OneOf, choices: &Constants) -> Outcome<'a, Option<usize>> {
-        let subject = self.value(&one_of.subject)?;
+        let subject = self.operand(&one_of.subject)?;
         let subject = match one_of.coercion {
             Coercion::Primitive => self.primitive(subject)?,
             Coercion::Number if !subject.is_nullish() => Value::Number(self.number(subject)?),
@@ -79,7 +100,7 @@ impl<'a, 'e> Machine<'a, 'e> {
             Value::Str(string) => return Ok(choices.find_str(string)),
             Value::Undefined => Some(Scalar::UNDEFINED),
             Value::Null => Some(Scalar::NULL),
-            Value::Bool(bool) => Some(Scalar::bool(bool)),
+            Value::True | Value::False => Some(Scalar::bool(subject.is_truthy())),
             Value::Number(number) => Scalar::number(number),
             _ => None,
         };
@@ -91,26 +112,30 @@ impl<'a, 'e> Machine<'a, 'e> {
         Some(match self.value(expr).ok()? {
             Value::Undefined => Constant::Undefined,
             Value::Null => Constant::Null,
-            Value::Bool(bool) => Constant::Bool(bool),
+            bool @ (Value::True | Value::False) => Constant::Bool(bool.is_truthy()),
             Value::Number(number) => Constant::Number(number),
             string if string.is_string() => Constant::String(self.string(string).ok()?.into()),
             _ => return None,
         })
     }
 
+    /// `value`, with paths read in line, so that the result stays in registers.
     #[inline(always)]
-    fn value(&mut self, expr: &'a Expr) -> Evaluated<'a> {
+    fn operand(&mut self, expr: &'a Expr) -> Evaluated<'a> {
         match &expr.kind {
-            Kind::Constant(constant) => Ok(Value::from_constant(constant)),
             Kind::Field(field) => Ok(self.field(*field)),
-            Kind::Chain(base, links) => self.chain(base, links),
-            _ => self.compound(expr),
+            Kind::Chain(base, links) => match self.leading_keys(base, links)? {
+                (value, []) => Ok(value),
+                (value, rest) => self.follow(value, rest),
+            },
+            _ => self.value(expr),
         }
     }
 
-    fn compound(&mut self, expr: &'a Expr) -> Evaluated<'a> {
+    fn value(&mut self, expr: &'a Expr) -> Evaluated<'a> {
         Ok(match &expr.kind {
-            Kind::Constant(_) | Kind::Field(_) | Kind::Chain(..) => self.value(expr)?,
+            Kind::Constant(constant) => Value::from_constant(constant),
+            Kind::Field(_) | Kind::Chain(..) => self.operand(expr)?,
             Kind::Event => Value::Event,
             Kind::Local(place) => self.heap().locals[*place],
             Kind::Regex(regex) => Value::Regex(regex, self.budget.serial_number()?),
@@ -119,7 +144,10 @@ impl<'a, 'e> Machine<'a, 'e> {
                 let items = self.values(items)?;
                 self.list(items)?
             }
-            Kind::OneOf(_) | Kind::Unary(Unary::Not, _) => Value::Bool(self.test(expr)?),
+            Kind::OneOf(_)
+            | Kind::Threshold(..)
+            | Kind::RegexTest(..)
+            | Kind::Unary(Unary::Not, _) => Value::bool(self.test(expr)?),
             Kind::Unary(operator, operand) => {
                 let operand = self.value(operand)?;
                 match operator {
@@ -135,7 +163,7 @@ impl<'a, 'e> Machine<'a, 'e> {
             Kind::Logic(logic, operands) => self.logic(*logic, operands)?,
             Kind::Conditional(parts) => {
                 let taken = if self.test(&parts[0])? { &parts[1] } else { &parts[2] };
-                self.compound(taken)?
+                self.value(taken)?
             }
             Kind::Call(function, arguments) => {
                 self.with_arguments(arguments, |machine, all| machine.function(*function, all))?
@@ -143,20 +171,57 @@ impl<'a, 'e> Machine<'a, 'e> {
         })
     }
 
-    fn chain(&mut self, base: &'a Expr, links: &'a [Link]) -> Evaluated<'a> {
-        let mut value = self.value(base)?;
-        for link in links {
-            if link.is_optional && value.is_nullish() {
-                return Ok(Value::Undefined);
-            }
-            value = match &link.step {
+    /// Follows a chain up to its first index or call, and gives the links that are left.
+    #[inline(always)]
+    fn leading_keys(
+        &mut self,
+        base: &'a Expr,
+        links: &'a [Link],
+    ) -> Outcome<'a, (Value<'a>, &'a [Link])> {
+        let value = match base.kind {
+            Kind::Field(field) => self.field(field),
+            _ => self.value(base)?,
+        };
+        self.keys(value, links)
+    }
+
+    #[inline(always)]
+    fn keys(
+        &mut self,
+        mut value: Value<'a>,
+        mut links: &'a [Link],
+    ) -> Outcome<'a, (Value<'a>, &'a [Link])> {
+        while let [link, rest @ ..] = links {
+            let key = match &link.step {
+                _ if link.is_optional && value.is_nullish() => return Ok((Value::Undefined, &[])),
+                Step::Key(key) => key,
+                // This throws, and most events lack the field that a filter calls a method on.
+                Step::Call(call) if value.is_nullish() => &call.key,
+                _ => break,
+            };
+            (value, links) = (self.key(value, key)?, rest);
+        }
+        Ok((value, links))
+    }
+
+    /// Follows the links that `keys` left.
+    fn follow(&mut self, mut value: Value<'a>, mut links: &'a [Link]) -> Evaluated<'a> {
+        while let [link, rest @ ..] = links {
+            let next = match &link.step {
                 Step::Key(key) => self.key(value, key)?,
                 Step::Index(index) => self.index(value, index)?,
+                Step::Call(call)
+                    if let Some(needle) = &call.needle
+                        && value.is_string() =>
+                {
+                    Value::bool(self.has_needle(value, needle)?)
+                }
                 Step::Call(call) => match self.call(value, call)? {
                     Some(result) => result,
                     None => return Ok(Value::Undefined),
                 },
             };
+            (value, links) = self.keys(next, rest)?;
         }
         Ok(value)
     }
@@ -188,7 +253,11 @@ impl<'a, 'e> Machine<'a, 'e> {
 
     fn values(&mut self, exprs: &'a [Expr]) -> Outcome<'a, Vec<Value<'a>>> {
         self.budget.hold(exprs.len() * size_of::<Value>())?;
-        exprs.iter().map(|expr| self.value(expr)).collect()
+        let mut values = Vec::with_capacity(exprs.len());
+        for expr in exprs {
+            values.push(self.value(expr)?);
+        }
+        Ok(values)
     }
 
     /// Keeps text that was paid for as it was built.

@@ -22,10 +22,9 @@ impl<'a> Machine<'a, '_> {
             Binary::NotIdentical => !self.identical(left, right)?,
             Binary::Equal => self.equal(left, right)?,
             Binary::NotEqual => !self.equal(left, right)?,
-            Binary::Less => self.compare(left, right)?.is_some_and(Ordering::is_lt),
-            Binary::LessOrEqual => self.compare(left, right)?.is_some_and(Ordering::is_le),
-            Binary::Greater => self.compare(left, right)?.is_some_and(Ordering::is_gt),
-            Binary::GreaterOrEqual => self.compare(left, right)?.is_some_and(Ordering::is_ge),
+            Binary::Less | Binary::LessOrEqual | Binary::Greater | Binary::GreaterOrEqual => {
+                operator.accepts(self.compare(left, right)?)
+            }
             Binary::In if right.is_primitive() => return Err(&IN_PRIMITIVE),
             Binary::In => {
                 let name = self.string(left)?;
@@ -38,7 +37,7 @@ impl<'a> Machine<'a, '_> {
             Binary::Remainder => return self.arithmetic(left, right, |a, b| a % b),
             Binary::Power => return self.arithmetic(left, right, number::power),
         };
-        Ok(Value::Bool(truth))
+        Ok(Value::bool(truth))
     }
 
     fn arithmetic(
@@ -77,7 +76,7 @@ impl<'a> Machine<'a, '_> {
         use Value as V;
         Ok(match (left, right) {
             (V::Undefined, V::Undefined) | (V::Null, V::Null) | (V::Event, V::Event) => true,
-            (V::Bool(left), V::Bool(right)) => left == right,
+            (V::True, V::True) | (V::False, V::False) => true,
             (V::Number(left), V::Number(right)) => left == right,
             (V::Str(_) | V::Text(_), V::Str(_) | V::Text(_)) => {
                 let (left, right) = (self.string(left)?, self.string(right)?);

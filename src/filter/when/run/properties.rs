@@ -38,24 +38,26 @@ impl<'a> Machine<'a, '_> {
     /// `value.key`.
     #[inline(always)]
     pub(super) fn key(&mut self, value: Value<'a>, key: &'a Key) -> Evaluated<'a> {
-        let own = match (value, key.slot) {
+        match (value, key.slot) {
             (Value::Object(object), Some(slot)) => {
                 let slot = self.slots.map_or(slot, |slots| slots[slot]);
-                self.fields.get(slot, object).map(Value::from_json)
+                match self.fields.get(slot, object) {
+                    Some(raw) => Ok(Value::from_json(raw)),
+                    None if key.is_inheritable => {
+                        Ok(self.inherited(value, &key.name)?.unwrap_or(Value::Undefined))
+                    }
+                    None => Ok(Value::Undefined),
+                }
             }
-            (Value::Undefined, _) => return Err(&key.throws[0]),
-            (Value::Null, _) => return Err(&key.throws[1]),
-            _ => self.own(value, &key.name)?,
-        };
-        match own {
-            Some(own) => Ok(own),
-            None if key.is_inheritable
-                || matches!(value, Value::Regex(..) | Value::Function(_)) =>
-            {
-                Ok(self.inherited(value, &key.name)?.unwrap_or(Value::Undefined))
-            }
-            None => Ok(Value::Undefined),
+            (Value::Undefined, _) => Err(&key.throws[0]),
+            (Value::Null, _) => Err(&key.throws[1]),
+            _ => self.unplanned_key(value, key),
         }
+    }
+
+    #[inline(never)]
+    fn unplanned_key(&mut self, value: Value<'a>, key: &Key) -> Evaluated<'a> {
+        Ok(self.property(value, &key.name)?.unwrap_or(Value::Undefined))
     }
 
     /// `value[index]`.
@@ -93,7 +95,7 @@ impl<'a> Machine<'a, '_> {
     /// `Object.hasOwn(value, name)`.
     pub(super) fn has_own(&mut self, value: Value<'a>, name: Value<'a>) -> Evaluated<'a> {
         let name = self.string(name)?;
-        Ok(Value::Bool(self.own(value, name)?.is_some()))
+        Ok(Value::bool(self.own(value, name)?.is_some()))
     }
 
     pub(super) fn own(&mut self, value: Value<'a>, name: &str) -> Outcome<'a, Option<Value<'a>>> {
@@ -132,7 +134,7 @@ impl<'a> Machine<'a, '_> {
             Value::Str(_) | Value::Text(_) => inherited::STRING,
             Value::Array(_) | Value::List(_) => inherited::ARRAY,
             Value::Number(_) => inherited::NUMBER,
-            Value::Bool(_) => inherited::BOOLEAN,
+            Value::True | Value::False => inherited::BOOLEAN,
             Value::Regex(regex, _) if let Some(fact) = describe(regex, name) => {
                 return Ok(Some(fact));
             }
@@ -143,7 +145,12 @@ impl<'a> Machine<'a, '_> {
             Value::Function(_) => inherited::FUNCTION,
             _ => inherited::OBJECT,
         };
-        self.budget.spend(32)?;
+        if !matches!(value, Value::Regex(..) | Value::Function(_))
+            && !inherited::is_inheritable(name)
+        {
+            return Ok(None);
+        }
+        self.budget.spend(64)?;
         Ok(prototype.get(name).map(Value::Function))
     }
 
@@ -188,5 +195,5 @@ fn describe<'a>(regex: &'a Regex, name: &str) -> Option<Value<'a>> {
         "sticky" => 'y',
         _ => return None,
     };
-    Some(Value::Bool(regex.flags.contains(flag)))
+    Some(Value::bool(regex.flags.contains(flag)))
 }

@@ -45,10 +45,10 @@ impl<'a> Search<'a> {
 
 impl<'a> Machine<'a, '_> {
     #[inline]
-    pub(super) fn regex_test(&mut self, regex: &Regex, subject: Value<'a>) -> Evaluated<'a> {
+    pub(super) fn regex_test(&mut self, regex: &Regex, subject: Value<'a>) -> Outcome<'a, bool> {
         let subject = if subject.is_string() { subject } else { Value::Str(self.string(subject)?) };
         self.budget.spend(regex.cost(subject.written().map_or(0, str::len)))?;
-        self.read(subject, |text| Value::Bool(regex.is_match(text)))
+        self.read(subject, |text| regex.is_match(text))
     }
 
     fn search(&mut self, text: &'a str, pattern: Value<'a>) -> Outcome<'a, Search<'a>> {
@@ -74,7 +74,7 @@ impl<'a> Machine<'a, '_> {
             }
             Pattern::Regex(regex, haystack) => {
                 self.budget.spend(MATCH_STEPS * (1 + regex.groups.len()))?;
-                self.budget.skim(if regex.may_overshoot() { rest.len() / 4 } else { 0 })?;
+                self.budget.skim(if regex.may_overshoot() { rest.len() } else { 0 })?;
                 regex.find(haystack, from).map(|range| {
                     let captures = regex.captures(haystack, range.start).into_iter();
                     let captures = captures.map(|it| it.map_or(Value::Undefined, Value::Str));
@@ -166,15 +166,16 @@ impl<'a> Machine<'a, '_> {
             (Pattern::Regex(regex, _), _) => regex.is_global(),
             (Pattern::Text(_), all) => all,
         };
-        if is_global && matches!(search.pattern, Pattern::Text("")) {
-            // The empty string is also found between the halves of a pair.
-            search.text = self.pay_and_keep(utf16::units(text).collect())?;
-        }
         let template = match arguments.at(1) {
             _ if call.callback.is_some() => "",
             Value::Function(_) => return Err(&REFLECTION),
             template => self.string(template)?,
         };
+        let inserts = call.callback.is_some() || !template.is_empty();
+        if is_global && inserts && matches!(search.pattern, Pattern::Text("")) {
+            // The empty string is also found between the halves of a pair.
+            search.text = self.pay_and_keep(utf16::units(text).collect())?;
+        }
         let (mut out, mut copied, mut units) = (String::new(), 0, 0);
         while let Some(found) = self.next_match(&mut search)? {
             let (before, matched) =

@@ -53,7 +53,7 @@ impl<'a> Machine<'a, '_> {
                 self.budget.append(&mut writer.out, &quoted.unwrap_or_default())
             }
             Value::Number(number) if number.is_finite() => self.append(&mut writer.out, value),
-            Value::Bool(_) => self.append(&mut writer.out, value),
+            Value::True | Value::False => self.append(&mut writer.out, value),
             Value::Number(_) | Value::Null | Value::Undefined | Value::Function(_) => {
                 self.append(&mut writer.out, Value::Null)
             }

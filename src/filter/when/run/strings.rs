@@ -3,9 +3,10 @@
 use super::convert::from_either_end;
 use super::value::Arguments;
 use super::{Evaluated, Machine, Outcome, Value};
+use crate::filter::when::needle::{Needle, Place};
 use crate::filter::when::number::is_space;
 use crate::filter::when::tree::{Call, Method};
-use crate::filter::when::{Throw, needle, utf16};
+use crate::filter::when::{Throw, utf16};
 
 static REGEX_AS_TEXT: Throw = Throw::fixed(
     "TypeError: First argument to includes, startsWith or endsWith must not be a regular expression",
@@ -20,11 +21,11 @@ impl<'a> Machine<'a, '_> {
         arguments: Arguments<'_, 'a>,
     ) -> Evaluated<'a> {
         match call.method {
-            Method::Includes | Method::StartsWith | Method::EndsWith => {
-                self.contains(receiver, call, arguments).map(Value::Bool)
+            method if let Some(place) = method.place() => {
+                self.contains(receiver, place, arguments).map(Value::bool)
             }
-            Method::ToLowerCase => self.recased(receiver, str::to_lowercase),
-            Method::ToUpperCase => self.recased(receiver, str::to_uppercase),
+            Method::ToLowerCase => self.recased(receiver, to_lowercase),
+            Method::ToUpperCase => self.recased(receiver, to_uppercase),
             _ => {
                 let text = self.string(receiver)?;
                 self.text_method(text, call, arguments)
@@ -32,41 +33,37 @@ impl<'a> Machine<'a, '_> {
         }
     }
 
-    #[inline]
     fn contains(
         &mut self,
-        receiver: Value<'a>,
-        call: &'a Call,
+        mut receiver: Value<'a>,
+        place: Place,
         arguments: Arguments<'_, 'a>,
     ) -> Outcome<'a, bool> {
-        let (method, mut receiver) = (call.method, receiver);
         let part = match arguments.at(0) {
             Value::Regex(..) => return Err(&REGEX_AS_TEXT),
             part => self.string(part)?,
         };
-        if let position = arguments.at(1)
-            && !matches!(position, Value::Undefined)
-        {
-            let (text, at) = (self.string(receiver)?, self.clamped(position, 0)?);
-            let (from, to) = if method == Method::EndsWith { (0, at) } else { (at, text.len()) };
+        if !matches!(arguments.at(1), Value::Undefined) {
+            let (text, at) = (self.string(receiver)?, self.clamped(arguments.at(1), 0)?);
+            let (from, to) = if place == Place::End { (0, at) } else { (at, text.len()) };
             receiver = self.substring(text, from, to)?;
         }
-        let searched = if method == Method::Includes { receiver.written() } else { None };
-        self.budget.skim(searched.map_or(0, str::len) + part.len())?;
-        let in_plain = |text: &str| match (method, &call.needle) {
-            (Method::StartsWith, _) => text.starts_with(part),
-            (Method::EndsWith, _) => text.ends_with(part),
-            (_, Some(needle)) => needle.is_in(text),
-            (_, None) => text.contains(part),
-        };
-        let answer = match (receiver, method, &call.needle) {
-            (Value::Str(text), ..) => Some(in_plain(text)),
-            (Value::Text(text), Method::StartsWith, _) => needle::starts_with(text, part),
-            (Value::Text(text), Method::EndsWith, _) => needle::ends_with(text, part),
-            (Value::Text(text), _, Some(needle)) => needle.is_in_escaped(text),
-            _ => None,
-        };
-        answer.map_or_else(|| self.read(receiver, in_plain), Ok)
+        self.has_needle(receiver, &Needle::new(place, part))
+    }
+
+    #[inline(always)]
+    pub(super) fn has_needle(&mut self, string: Value<'a>, needle: &Needle) -> Outcome<'a, bool> {
+        self.budget.skim(needle.reach(string.written().map_or(0, str::len)))?;
+        match string {
+            Value::Str(plain) => Ok(needle.is_in(plain)),
+            Value::Text(text) if let Some(answer) = needle.is_in_escaped(text) => Ok(answer),
+            _ => self.has_needle_decoded(string, needle),
+        }
+    }
+
+    #[inline(never)]
+    fn has_needle_decoded(&mut self, string: Value<'a>, needle: &Needle) -> Outcome<'a, bool> {
+        self.read(string, |plain| needle.is_in(plain))
     }
 
     fn recased(&mut self, receiver: Value<'a>, recase: fn(&str) -> String) -> Evaluated<'a> {
@@ -152,6 +149,30 @@ impl<'a> Machine<'a, '_> {
         let searched = &text[..text.floor_char_boundary(start + part.len())];
         let found = (part.len() <= searched.len()).then(|| searched.rfind(part)).flatten();
         Ok(Value::position(found.map(|at| utf16::len(&text[..at]))))
+    }
+}
+
+/// The standard conversions go a character at a time from the first that is not ASCII. Most such
+/// text has no other letter that would change.
+fn only_ascii_changes<Cased: Iterator<Item = char>>(text: &str, case: fn(char) -> Cased) -> bool {
+    let mut blocks = text.as_bytes().chunks(32).enumerate().filter(|(_, block)| !block.is_ascii());
+    blocks.all(|(index, block)| {
+        let starts = (32 * index..).zip(block).filter(|(_, byte)| **byte >= 0xc0);
+        starts.filter_map(|(at, _)| text[at..].chars().next()).all(|char| case(char).eq([char]))
+    })
+}
+
+fn to_lowercase(text: &str) -> String {
+    match only_ascii_changes(text, char::to_lowercase) {
+        true => text.to_ascii_lowercase(),
+        false => text.to_lowercase(),
+    }
+}
+
+fn to_uppercase(text: &str) -> String {
+    match only_ascii_changes(text, char::to_uppercase) {
+        true => text.to_ascii_uppercase(),
+        false => text.to_uppercase(),
     }
 }
 

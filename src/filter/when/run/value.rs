@@ -12,7 +12,9 @@ use crate::json::{Kind, Raw, Text};
 pub(super) enum Value<'a> {
     Undefined,
     Null,
-    Bool(bool),
+    // Not `Bool(bool)`: with a one-byte field, every copy of a value stalls the processor.
+    False,
+    True,
     Number(f64),
     Str(&'a str),
     /// A string that is still as JSON wrote it.
@@ -39,7 +41,7 @@ impl<'a> Value<'a> {
             Kind::Number => Self::Number(number::from_json(raw.json())),
             Kind::Object => Self::Object(raw),
             Kind::Array => Self::Array(raw),
-            Kind::Bool => Self::Bool(raw.json().starts_with('t')),
+            Kind::Bool => Self::bool(raw.json().starts_with('t')),
             Kind::Null => Self::Null,
         }
     }
@@ -49,10 +51,15 @@ impl<'a> Value<'a> {
         match constant {
             Constant::Undefined => Self::Undefined,
             Constant::Null => Self::Null,
-            Constant::Bool(bool) => Self::Bool(*bool),
+            Constant::Bool(bool) => Self::bool(*bool),
             Constant::Number(number) => Self::Number(*number),
             Constant::String(string) => Self::Str(string),
         }
+    }
+
+    #[inline]
+    pub fn bool(bool: bool) -> Self {
+        if bool { Self::True } else { Self::False }
     }
 
     pub fn count(count: usize) -> Self {
@@ -67,8 +74,8 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn is_truthy(self) -> bool {
         match self {
-            Self::Bool(bool) => bool,
-            Self::Undefined | Self::Null => false,
+            Self::True => true,
+            Self::Undefined | Self::Null | Self::False => false,
             Self::Number(number) => number != 0.0 && !number.is_nan(),
             _ => self.written() != Some(""),
         }
@@ -90,7 +97,9 @@ impl<'a> Value<'a> {
 
     #[inline]
     pub fn is_primitive(self) -> bool {
-        self.is_nullish() || self.is_string() || matches!(self, Self::Bool(_) | Self::Number(_))
+        self.is_nullish()
+            || self.is_string()
+            || matches!(self, Self::True | Self::False | Self::Number(_))
     }
 
     /// A string as it is stored, with or without escapes.
@@ -106,7 +115,7 @@ impl<'a> Value<'a> {
     pub fn type_name(self) -> &'static str {
         match self {
             Self::Undefined => "undefined",
-            Self::Bool(_) => "boolean",
+            Self::True | Self::False => "boolean",
             Self::Number(_) => "number",
             Self::Str(_) | Self::Text(_) => "string",
             Self::Function(_) => "function",

@@ -74,6 +74,7 @@ impl<'s> Parser<'s> {
         let Some(method) = Method::named(&key.name) else {
             return hints::unknown_method(at, &key.name);
         };
+        let opening = self.lexer.clone();
         let (mut arguments, mut callback) = (Vec::new(), None);
         let callback_place =
             if method.replaces() { Some(1) } else { method.iterates().then_some(0) };
@@ -83,12 +84,14 @@ impl<'s> Parser<'s> {
                 if callback.is_some() {
                     return Ok(());
                 }
+                if method.iterates() {
+                    return hints::not_a_callback(&parser.lexer, &key.name);
+                }
             }
             parser.expression().map(|argument| arguments.push(argument))
         })?;
         if method.iterates() && callback.is_none() {
-            let hint = format!("write `.{}(item => …)`", key.name);
-            return refuse(at, &format!("`{}` needs a function", key.name), &hint);
+            return hints::not_a_callback(&opening, &key.name);
         }
         if method == Method::ToString && !arguments.is_empty() {
             let hint = "convert the other side instead, as in `parseInt(text, 16)`";
@@ -171,7 +174,6 @@ impl<'s> Parser<'s> {
             Ok(parameters) if self.lexer.text() == "=>" => Some(self.arrow(parameters, outer)?),
             _ => {
                 self.lexer = start;
-                hints::refuse_other_parameters(&self.lexer)?;
                 None
             }
         };

@@ -132,14 +132,13 @@ pub(super) fn unknown_method<T>(at: usize, name: &str) -> Compiled<T> {
     refuse(at, &format!("the method `{}` is not supported", excerpt(name)), &hint)
 }
 
-/// Refuses `(…) =>` where the parameters were not understood, before they are misread as a value.
-pub(super) fn refuse_other_parameters(lexer: &Lexer) -> Compiled<()> {
-    let rest = &lexer.source[lexer.start..];
-    match rest.split_once(')') {
-        Some((_, after)) if rest.starts_with('(') && after.trim_start().starts_with("=>") => {
-            let hint = "use names, `[key, value]` or `{ name }`, with no defaults, types or `...`";
-            refuse(lexer.start, "these parameters are not supported", hint)
+pub(super) fn not_a_callback<T>(lexer: &Lexer, method: &str) -> Compiled<T> {
+    let hint = match lexer.text() {
+        "(" => {
+            "parameters are names, `[key, value]` or `{ name }`, with no defaults, types or `...`"
+                .to_owned()
         }
-        _ => Ok(()),
-    }
+        _ => format!("write `.{method}(item => …)`"),
+    };
+    refuse(lexer.start, &format!("`{method}` needs an arrow function"), &hint)
 }
