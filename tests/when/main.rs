@@ -1,4 +1,10 @@
 //! The `when` language, through the public API.
 
 mod cases;
+mod corners;
+mod docs;
+mod filter;
+mod limits;
+mod refusals;
+mod sets;
 mod support;

@@ -44,3 +44,12 @@ pub fn outcomes(set: &mut WhenSet, members: usize, event: &Envelope) -> Vec<Resu
     });
     outcomes
 }
+
+pub fn event(payload: &str) -> Envelope<'_> {
+    Envelope::new("custom.test", Payload::new(payload).unwrap())
+}
+
+/// The answer, or the message of what was thrown.
+pub fn run(source: &str, payload: &str) -> Result<bool, String> {
+    compile(source).test(&event(payload)).map_err(|throw| throw.to_string())
+}
