@@ -58,7 +58,10 @@ fn parse_jsonc(text: &str) -> Result<Option<(Value, Places)>, Fault> {
     };
     let parsed =
         jsonc_parser::parse_to_ast(text, &Default::default(), &options).map_err(|error| {
-            (Some((error.line_display(), error.column_display())), error.kind().to_string())
+            (
+                Some((error.line_display(), error.column_display())),
+                format!("not valid JSON: {}", error.kind()),
+            )
         })?;
     let Some(root) = parsed.value else { return Ok(None) };
     let places = jsonc_places(&root, &mut Cursor { text, offset: 0, position: (1, 1) })?;
@@ -110,9 +113,9 @@ fn parse_yaml(text: &str) -> Result<Option<(Value, Places)>, Fault> {
     let documents = MarkedYaml::load_from_str(text).map_err(|error| {
         let (line, column) = yaml_position(error.marker());
         let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-        let needs_quotes = written.contains("when:") || written.contains('*');
+        let needs_quotes = written.contains("when:") || error.info().contains("anchor or alias");
         let fix = if needs_quotes { "; in YAML a `when` or a `*` goes in quotes" } else { "" };
-        (Some((line, column)), format!("{}{fix}", error.info()))
+        (Some((line, column)), format!("not valid YAML: {}{fix}", error.info()))
     })?;
     let mut filled =
         documents.iter().filter(|root| !root.data.is_null() && !root.data.is_badvalue());

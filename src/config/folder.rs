@@ -34,7 +34,9 @@ pub(super) fn read(path: &Path) -> Result<ConfigFile, ConfigError> {
         .read_to_string(&mut text)
         .map_err(unreadable)?;
     let folder = file.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
-    let is_yaml = file.extension().is_some_and(|end| end == "yaml" || end == "yml");
+    let is_yaml = file
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"));
     Ok(ConfigFile {
         label: file.display().to_string(),
         folder: absolute(folder).map_err(unreadable)?,

@@ -40,7 +40,8 @@ fn the_path_may_be_the_file_or_end_in_dots() {
         assert_eq!(config.id, "coder");
         assert!(config.folder.unwrap().join("lib").is_dir());
     }
-    assert_eq!(load(&[("agent.yaml", b"id: other")]).unwrap().id, "other");
+    fs::write(root.path().join("OTHER.YAML"), "id: other").unwrap();
+    assert_eq!(AgentConfig::from_folder(root.path().join("OTHER.YAML")).unwrap().id, "other");
 }
 
 #[test]
@@ -72,6 +73,7 @@ fn yaml_faults_have_their_place() {
         ),
         (format!("{YAML}      when: ! event.payload.ok\n"), &["agent.yaml:6:", "quotes"]),
         (format!("{YAML}---\nid: b\n"), &["agent.yaml:7:1", "second YAML document"]),
+        (YAML.replace("db.write", "*"), &["agent.yaml:5:", "goes in quotes"]),
         ("a: 1\na: 2\n".into(), &["agent.yaml:2:1", "duplicated key"]),
     ] {
         assert_says(load(&[("agent.yaml", text.as_bytes())]).unwrap_err(), parts);
