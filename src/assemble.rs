@@ -12,7 +12,7 @@ impl Hub {
 
     /// Starts from the default settings.
     pub fn builder() -> HubBuilder {
-        HubBuilder::new(forward::builtins())
+        HubBuilder::new(forward::builtins(), None)
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Runtime;
 use super::taps::Registry;
+use super::{Runtime, Services};
 use crate::config::AgentConfig;
 use crate::dispatch::Ledger;
 use crate::log::LogEntry;
@@ -27,6 +27,7 @@ pub(super) struct Shared {
     pub runtime: Arc<Runtime>,
     pub ledger: Arc<Ledger>,
     pub scope: Scope,
+    pub services: Option<Box<dyn Services>>,
     pub registry: Mutex<Registry>,
     pub reconfiguring: Mutex<()>,
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::handle::Shared;
 use super::taps::{Registered, Registry};
-use super::{Agent, Runtime, flush};
+use super::{Agent, Runtime, Start, flush};
 use crate::config::{AgentConfig, ConfigError, InvalidAgentId, TapConfig, check_agent_id};
 use crate::dispatch::{Change, Ledger, Numbering, Settings};
 use crate::publish::Scope;
@@ -56,24 +56,27 @@ impl Agent {
         taps: Vec<CodeTap>,
     ) -> Result<Self, LoadError> {
         check_agent_id(&config.id)?;
-        let handlers = config.taps.iter().map(|tap| runtime.handler_for(&config, tap).map(Some));
-        let handlers = handlers.collect::<Result<_, _>>()?;
+        let services = runtime.services_for(&config);
+        let handler = |tap| runtime.handler_for(&config, tap, services.as_deref()).map(Some);
+        let handlers = config.taps.iter().map(handler).collect::<Result<_, _>>()?;
         let id: Arc<str> = config.id.as_str().into();
         let numbering = Numbering::open(id.clone(), runtime.seq_store.clone())?;
         let ledger = runtime.seat(Some(id), Some(numbering));
         let registry =
             Registry { config: Arc::new(AgentConfig::new(&config.id)), taps: Vec::new() };
         let scope = Scope::root(ledger.inbox.clone(), "system:host");
+        services.iter().for_each(|services| services.attach(&scope));
         let agent = Self(Arc::new(Shared {
             runtime: runtime.clone(),
             ledger,
             scope,
+            services,
             registry: Mutex::new(registry),
             reconfiguring: Mutex::default(),
         }));
         let started = agent.start(Arc::new(config), handlers, taps);
         if started.is_err() {
-            unload_all(std::slice::from_ref(agent.ledger()), Duration::from_secs(1));
+            unload_all(std::slice::from_ref(&agent), None, Duration::from_secs(1));
         }
         started.map(|()| agent)
     }
@@ -84,6 +87,7 @@ impl Agent {
         handlers: Vec<Option<Box<dyn Handler>>>,
         taps: Vec<CodeTap>,
     ) -> Result<(), LoadError> {
+        let start_services = self.prepare_services(&config)?;
         self.apply(config.clone(), handlers)?;
         for (tap, handler) in taps {
             self.add(tap, Consumer::Handler(handler), false)?;
@@ -95,7 +99,16 @@ impl Agent {
             autostart: config.autostart,
             ..Default::default()
         };
-        self.with_source("system:lifecycle").emit_wait(&loaded).map_err(|_| LoadError::Closed)
+        self.with_source("system:lifecycle").emit_wait(&loaded).map_err(|_| LoadError::Closed)?;
+        start_services();
+        Ok(())
+    }
+
+    fn prepare_services(&self, config: &AgentConfig) -> Result<Start<'_>, ConfigError> {
+        match &self.0.services {
+            Some(services) => services.prepare(config),
+            None => Ok(Box::new(|| ())),
+        }
     }
 
     /// Puts a new config in force for the events published from now on, and emits `config.changed`.
@@ -108,9 +121,10 @@ impl Agent {
         let is_running = |tap: &TapConfig| {
             lock(&self.0.registry).taps.iter().any(|old| old.config.as_ref() == Some(tap))
         };
-        let handler =
-            |tap| (!is_running(tap)).then(|| self.0.runtime.handler_for(&config, tap)).transpose();
+        let resolve = |tap| self.0.runtime.handler_for(&config, tap, self.0.services.as_deref());
+        let handler = |tap| (!is_running(tap)).then(|| resolve(tap)).transpose();
         let handlers = config.taps.iter().map(handler).collect::<Result<_, _>>()?;
+        let start_services = self.prepare_services(&config)?;
         let (old, config) = (self.config(), Arc::new(config));
         self.apply(config.clone(), handlers)?;
         let now = SystemTime::UNIX_EPOCH + Duration::from_millis(self.0.runtime.clock.unix_ms());
@@ -119,6 +133,7 @@ impl Agent {
             // A full ring counts the drop itself.
             let _ = self.with_source("system:config").emit(&changed);
         }
+        start_services();
         Ok(())
     }
 
@@ -186,10 +201,18 @@ fn file_path(config: &AgentConfig) -> Option<String> {
 }
 
 /// Drains and ends agents, all within one `timeout`. Says whether every handler finished.
-pub(crate) fn unload_all(ledgers: &[Arc<Ledger>], timeout: Duration) -> bool {
+pub(crate) fn unload_all(
+    agents: &[Agent],
+    daemon: Option<&Arc<Ledger>>,
+    timeout: Duration,
+) -> bool {
+    let ledgers: Vec<_> = daemon.into_iter().chain(agents.iter().map(Agent::ledger)).collect();
+    let services = || agents.iter().filter_map(|agent| agent.0.services.as_deref());
     // A stuck handler uses up the flush's share. The rest is for the others' `agent.unloaded`.
     let (flushed_by, deadline) = (deadline_in(timeout - timeout / 5), deadline_in(timeout));
-    for ledger in ledgers {
+    services().for_each(|services| services.wind_down());
+    services().for_each(|services| services.wait_idle(flushed_by));
+    for ledger in &ledgers {
         block_until(flushed_by, flush(ledger));
     }
     ledgers.iter().for_each(|ledger| ledger.inbox.close());
@@ -207,5 +230,6 @@ pub(crate) fn unload_all(ledgers: &[Arc<Ledger>], timeout: Duration) -> bool {
         ledger.report_losses(true);
         ledger.close_numbering();
     }
+    services().for_each(|services| services.stop());
     is_drained
 }

@@ -4,6 +4,8 @@ mod handle;
 mod lambdas;
 mod lifecycle;
 mod runtime;
+#[allow(dead_code, reason = "only scripts have services")]
+mod services;
 mod taps;
 
 pub(crate) use handle::flush;
@@ -12,3 +14,5 @@ pub(crate) use lambdas::{Resolver, TapSite};
 pub use lifecycle::LoadError;
 pub(crate) use lifecycle::{CodeTap, unload_all};
 pub(crate) use runtime::Runtime;
+#[allow(unused_imports, reason = "only scripts have services")]
+pub(crate) use services::{Host, HostCall, ServiceProvider, Services, Start};

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Resolver;
+use super::{Host, Resolver, ServiceProvider};
 use crate::clock::Clock;
 use crate::dispatch::{Dispatcher, Ledger, Numbering, Sequencer};
 use crate::publish::Inbox;
@@ -21,6 +21,8 @@ pub(crate) struct Runtime {
     pub seq_store: Arc<dyn SeqStore>,
     /// Tried in order on each `lambda` of a config.
     pub resolvers: Vec<Box<dyn Resolver>>,
+    pub provider: Option<Box<dyn ServiceProvider>>,
+    pub host: Arc<Host>,
     pub backlog_bytes: usize,
     pub tap_queue_bytes: usize,
     pub follow_timestamps: bool,

@@ -3,7 +3,7 @@ use std::thread::available_parallelism;
 use std::time::Duration;
 
 use super::Hub;
-use crate::agent::{Resolver, Runtime, TapSite};
+use crate::agent::{Host, Resolver, Runtime, ServiceProvider, TapSite};
 use crate::clock::Clock;
 use crate::dispatch::Dispatcher;
 use crate::event::Event;
@@ -21,6 +21,8 @@ pub struct HubBuilder {
     state: Option<StateFolder>,
     seq_store: Arc<dyn SeqStore>,
     resolvers: Vec<Box<dyn Resolver>>,
+    provider: Option<Box<dyn ServiceProvider>>,
+    pub(crate) host: Host,
     dispatchers: Option<usize>,
     spin: bool,
     backlog_bytes: usize,
@@ -31,12 +33,17 @@ pub struct HubBuilder {
 }
 
 impl HubBuilder {
-    pub(crate) fn new(resolvers: Vec<Box<dyn Resolver>>) -> Self {
+    pub(crate) fn new(
+        resolvers: Vec<Box<dyn Resolver>>,
+        provider: Option<Box<dyn ServiceProvider>>,
+    ) -> Self {
         Self {
             clock: None,
             state: None,
             seq_store: Arc::new(MemoryStore::default()),
             resolvers,
+            provider,
+            host: Host::default(),
             dispatchers: None,
             spin: false,
             backlog_bytes: DEFAULT_BYTE_CAP,
@@ -138,6 +145,8 @@ impl HubBuilder {
             state: self.state,
             seq_store: self.seq_store,
             resolvers: self.resolvers,
+            provider: self.provider,
+            host: Arc::new(self.host),
             backlog_bytes: self.backlog_bytes,
             tap_queue_bytes: self.tap_queue_bytes,
             follow_timestamps: self.follow_timestamps,

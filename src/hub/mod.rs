@@ -5,6 +5,7 @@ mod builder;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -78,9 +79,9 @@ impl Hub {
         self.load_with(config, Vec::new())
     }
 
-    /// Checks that each tap of a config has a working lambda here, and loads nothing.
+    /// Checks that each lambda of a config works here, and loads nothing.
     pub fn check(&self, config: &AgentConfig) -> Result<(), ConfigError> {
-        config.taps.iter().try_for_each(|tap| self.runtime.handler_for(config, tap).map(drop))
+        self.runtime.check(config)
     }
 
     fn load_with(&self, config: AgentConfig, taps: Vec<CodeTap>) -> Result<Agent, LoadError> {
@@ -133,7 +134,7 @@ impl Hub {
         *entry = Entry::Changing;
         drop(agents);
         let ledger = agent.ledger();
-        unload_all(std::slice::from_ref(ledger), self.drain_timeout);
+        unload_all(std::slice::from_ref(&agent), None, self.drain_timeout);
         let by_id = &mut lock(&self.agents).by_id;
         by_id.remove(id);
         if !ledger.is_finished() {
@@ -145,6 +146,12 @@ impl Hub {
     /// Its state folder, if it has one.
     pub fn state(&self) -> Option<&StateFolder> {
         self.runtime.state.as_ref()
+    }
+
+    /// Tells the hub of an address that this process listens on. A script's `adf.sys_fetch` never
+    /// reaches it, whatever its agent allows.
+    pub fn listens_on(&self, address: SocketAddr) {
+        lock(&self.runtime.host.addresses).push(address);
     }
 
     /// The scope of events that belong to no agent. They have `seq` 0, and appear only on the
@@ -174,9 +181,8 @@ impl Hub {
         }
         let entries = std::mem::take(&mut agents.by_id);
         drop(agents);
-        let loaded = entries.values().filter_map(Entry::loaded).map(Agent::ledger);
-        let ledgers: Vec<_> = [&self.daemon].into_iter().chain(loaded).cloned().collect();
-        let is_drained = unload_all(&ledgers, self.drain_timeout);
+        let loaded = entries.values().filter_map(Entry::loaded).cloned().collect::<Vec<_>>();
+        let is_drained = unload_all(&loaded, Some(&self.daemon), self.drain_timeout);
         self.runtime.stream.close();
         self.runtime.pool.close();
         self.runtime.dispatchers.iter().for_each(Dispatcher::close);
