@@ -3,7 +3,8 @@
 //!
 //! A [`Hub`] holds [`Agent`]s. Any thread publishes through a [`Scope`] into the agent's lock-free
 //! ring. A sequencer numbers the events and fans them out to [`Tap`]s, to the agent's
-//! [replay window](Agent::replay) and to the hub's [stream](Hub::stream).
+//! [replay window](Agent::replay) and to the hub's [stream](Hub::stream). The [`taxonomy`] has a
+//! typed payload for each event, and a [`guard`] publishes those that come in pairs.
 //!
 //! ```
 #![doc = include_str!("../examples/embed.rs")]
@@ -18,6 +19,7 @@ mod dispatch;
 mod event;
 pub mod filter;
 mod forward;
+pub mod guard;
 mod hub;
 mod json;
 pub mod lines;

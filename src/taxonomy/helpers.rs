@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::rules::PREVIEW_CHARS;
 use super::{AskResolved, ConfigChanged, ContextInjected, HilResolved};
+use super::{BindingDirection, BindingEndpoint, BindingError};
 use super::{EventPayload, Extra, Json, Standalone};
 use crate::event::{EventError, Payload};
 use crate::json::{Kind, Raw};
@@ -26,6 +27,15 @@ impl<'a> ConfigChanged<'a> {
     /// let changed = ConfigChanged::between(&old, &new, "2026-03-01T10:00:00Z")?;
     /// assert_eq!(changed.changed_keys(), ["providers"]);
     /// # Ok::<(), umbilical::EventError>(())
+    /// ```
+    ///
+    /// There is no way to add a value:
+    ///
+    /// ```compile_fail,E0616
+    /// use umbilical::taxonomy::{ConfigChanged, Extra, Json};
+    /// fn leak(mut changed: ConfigChanged) {
+    ///     changed.extra = Extra::default().with("api_key", Json::string("new"));
+    /// }
     /// ```
     pub fn between(
         old: &(impl Serialize + Sync),
@@ -83,6 +93,15 @@ impl<'a> ContextInjected<'a> {
     ///
     /// let injected = ContextInjected::new("system_prompt", "Be brief.").with_origin("owner");
     /// assert_eq!(injected.bytes(), Some(9));
+    /// ```
+    ///
+    /// There is no way to add the text:
+    ///
+    /// ```compile_fail,E0616
+    /// use umbilical::taxonomy::{ContextInjected, Extra, Json};
+    /// fn leak(mut injected: ContextInjected) {
+    ///     injected.extra = Extra::default().with("text", Json::string("Be brief."));
+    /// }
     /// ```
     pub fn new(category: impl Into<Cow<'a, str>>, text: &str) -> Self {
         Self {
@@ -152,6 +171,10 @@ impl<'a> AskResolved<'a> {
         }
     }
 
+    pub(crate) fn with_extra(self, extra: Extra<'a>) -> Self {
+        Self { extra, ..self }
+    }
+
     /// The `ask.requested` that it closes.
     pub fn request_id(&self) -> &str {
         &self.request_id
@@ -170,6 +193,43 @@ impl<'a> AskResolved<'a> {
     /// The answer's first 200 characters.
     pub fn preview(&self) -> Option<&str> {
         self.preview.as_deref()
+    }
+}
+
+impl<'a> BindingError<'a> {
+    /// One of the binding's endpoints failed.
+    pub fn at_endpoint(binding_id: &'a str, endpoint: BindingEndpoint, error: &'a str) -> Self {
+        Self { endpoint: Some(endpoint), ..Self::nowhere(binding_id, error) }
+    }
+
+    /// The copy between its endpoints failed.
+    pub fn in_copy(binding_id: &'a str, direction: BindingDirection, error: &'a str) -> Self {
+        Self { direction: Some(direction), ..Self::nowhere(binding_id, error) }
+    }
+
+    fn nowhere(binding_id: &'a str, error: &'a str) -> Self {
+        let (binding_id, error) = (binding_id.into(), error.into());
+        Self { binding_id, endpoint: None, direction: None, error, extra: Extra::default() }
+    }
+
+    /// The binding.
+    pub fn binding_id(&self) -> &str {
+        &self.binding_id
+    }
+
+    /// The endpoint that failed.
+    pub fn endpoint(&self) -> Option<&BindingEndpoint> {
+        self.endpoint.as_ref()
+    }
+
+    /// The copy that failed.
+    pub fn direction(&self) -> Option<&BindingDirection> {
+        self.direction.as_ref()
+    }
+
+    /// What went wrong.
+    pub fn error(&self) -> &str {
+        &self.error
     }
 }
 

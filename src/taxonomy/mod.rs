@@ -23,7 +23,6 @@
 //! ```
 
 mod declare;
-mod deltas;
 mod events;
 mod helpers;
 mod nearest;
@@ -31,10 +30,9 @@ mod payload;
 mod registry;
 mod rules;
 
-pub use deltas::DeltaBatch;
 pub use events::*;
 pub use helpers::HilOrphaned;
 pub(crate) use nearest::nearest_name;
 pub use payload::{EventPayload, Extra, FromPayload, Json, ReadError, Standalone};
 pub use registry::{FieldInfo, Stability, TypeInfo, is_known, lookup, nearest, types};
-pub(crate) use rules::{Rule, Rules};
+pub(crate) use rules::{CONTENT_BYTES, Rule, Rules};

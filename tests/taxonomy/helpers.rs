@@ -59,16 +59,9 @@ fn an_orphaned_approval_stands_alone_and_is_refused() {
 }
 
 #[test]
-fn only_adjacent_deltas_of_one_kind_merge() {
-    use DeltaKind::{Text, Thinking};
-    let mut batch = DeltaBatch::default();
-    batch.push(Thinking, "flushed");
-    batch.clear();
-    for (kind, text) in [(Thinking, "a"), (Text, "b"), (Thinking, ""), (Text, "é"), (Thinking, "d")]
-    {
-        batch.push(kind, text);
-    }
-    let deltas: Vec<_> = batch.deltas().map(|delta| (delta.kind, delta.text)).collect();
-    assert_eq!(deltas, [(Thinking, "a".into()), (Text, "bé".into()), (Thinking, "d".into())]);
-    assert_eq!(batch.bytes(), 5);
+fn a_binding_error_has_an_endpoint_or_a_direction() {
+    let at = BindingError::at_endpoint("b1", BindingEndpoint::A, "reset");
+    assert_eq!(written(&at), r#"{"binding_id":"b1","endpoint":"a","error":"reset"}"#);
+    let copying = BindingError::in_copy("b1", BindingDirection::BToA, "reset");
+    assert_eq!(written(&copying), r#"{"binding_id":"b1","direction":"b_to_a","error":"reset"}"#);
 }

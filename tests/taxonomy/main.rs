@@ -1,9 +1,14 @@
 //! The event types, through the public API.
 
+mod deltas;
+mod guards;
 mod helpers;
+mod host;
 mod payloads;
+mod provenance;
 mod reference;
 mod registry;
+mod ways_in;
 
 use umbilical::taxonomy::{EventPayload, FromPayload, ReadError};
 use umbilical::{Envelope, Payload};

@@ -85,7 +85,7 @@ events! {
     }
 
     /// An endpoint of a binding, or the copy between them, failed.
-    Provisional standalone "binding.error" => BindingError {
+    Provisional derived "binding.error" => BindingError {
         /// The binding.
         binding_id: Str<'a>;
         /// The endpoint that failed. Not given with `direction`.

@@ -10,6 +10,7 @@ use super::field::write_token;
 use super::{Field, Mismatch, serialize_written, write_serialized};
 use crate::event::{EventError, Payload};
 use crate::json::{self, JsonError, Raw, write_string};
+use crate::taxonomy::CONTENT_BYTES;
 
 /// Any JSON value, borrowed: text that keeps its digits, or a Rust value that is written straight
 /// into the event. No tree is built either way. The default is `null`.
@@ -81,6 +82,23 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn content(text: &'a str) -> Self {
         Self(Form::Content(text))
+    }
+
+    /// For a value whose `Serialize` cannot fail.
+    pub(crate) fn owned(value: &impl Serialize) -> Json<'static> {
+        Json(Form::Text(serde_json::to_string(value).unwrap_or_else(|_| "null".into()).into()))
+    }
+
+    /// Spares a tool's result the writing of text that the rules would cut. Enough stays for them
+    /// to see that it is too long.
+    #[inline]
+    pub(crate) fn without_unread_content(self) -> Self {
+        match self.0 {
+            Form::Content(text) => {
+                Self::content(&text[..text.ceil_char_boundary(CONTENT_BYTES + 1)])
+            }
+            _ => self,
+        }
     }
 
     /// The JSON text. It fails only for a value whose `Serialize` does.

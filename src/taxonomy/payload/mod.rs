@@ -36,6 +36,12 @@ pub trait EventPayload: Serialize {
 /// fn emit(_: &impl Standalone) {}
 /// emit(&ToolCompleted::default());
 /// ```
+///
+/// ```compile_fail,E0277
+/// use umbilical::taxonomy::{Standalone, UmbilicalCheckpoint};
+/// fn emit(_: &impl Standalone) {}
+/// emit(&UmbilicalCheckpoint::default());
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be published by itself",
     note = "tool calls, lambdas, approvals, asks and suspends are published by their guards"

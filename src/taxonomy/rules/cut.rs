@@ -4,7 +4,7 @@ use super::edits::Edits;
 use crate::json::{Measure, Raw, Text};
 
 /// Counted in the UTF-8 of the text itself, not of its escapes.
-pub(super) const CONTENT_BYTES: usize = 16_384;
+pub(crate) const CONTENT_BYTES: usize = 16_384;
 /// Counted in code points.
 pub(in crate::taxonomy) const PREVIEW_CHARS: usize = 200;
 

@@ -9,6 +9,7 @@ mod tests;
 
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use cut::CONTENT_BYTES;
 pub(super) use cut::PREVIEW_CHARS;
 use edits::Edits;
 use keys::Keys;
@@ -57,7 +58,7 @@ impl Rules {
         let json = payload.as_str();
         let may_change = match rule {
             Rule::CleanInput => self.0.may_be_in(json.as_bytes()),
-            Rule::CutResult => json.len() > cut::CONTENT_BYTES,
+            Rule::CutResult => json.len() > CONTENT_BYTES,
             Rule::CutPreview => json.len() > PREVIEW_CHARS,
         };
         may_change && self.rewrite(rule, payload, out)
