@@ -305,3 +305,46 @@ impl Ledger {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    /// Hands each event straight to the sink, after `tamper` has had it and its `seq`.
+    struct Direct(Mutex<(u64, Sink)>, fn(&mut u64, &mut Event));
+
+    impl Pipe for Direct {
+        fn publish(&self, items: impl Iterator<Item = &'static Item>) -> Result<()> {
+            let (count, sink) = &mut *self.0.lock().unwrap();
+            for item in items {
+                *count += 1;
+                let (mut seq, mut event) = (*count, item.event);
+                self.1(&mut seq, &mut event);
+                sink.deliver(seq, 1, &event);
+            }
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn one_wrong_delivery_fails_the_round() {
+        let job = Job::new(crate::workload::small(), Shape::ONE_TO_ONE).unwrap();
+        let passes = |tamper| {
+            let start =
+                |_: &Shape, mut sinks: Vec<_>| Ok(Direct((0, sinks.remove(0)).into(), tamper));
+            job.measure(Duration::from_nanos(1), start).is_ok()
+        };
+        assert!(passes(|_, _| {}));
+        assert!(!passes(|seq, event| if *seq == 7 {
+            event.payload = "{}"
+        }));
+        assert!(!passes(|seq, event| if *seq == 7 {
+            event.turn_id = None
+        }));
+        assert!(!passes(|seq, _| if *seq == 7 {
+            *seq = 5
+        }));
+    }
+}

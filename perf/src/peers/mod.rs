@@ -4,7 +4,7 @@ mod bus;
 mod consumer;
 mod crossbeam;
 mod disruptor;
-mod fields;
+pub mod fields;
 mod router;
 mod tokio;
 pub mod wirefilter;

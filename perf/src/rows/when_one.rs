@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use bumpalo::Bump;
 use umbilical::filter::When;
 
 use super::Row;
 use super::matching::{Matching, UNIT, our_name};
 use crate::contest::{Contender, Contest};
+use crate::peers::fields::{self, Scalar, Wanted};
 use crate::predicate::{Field, Predicate};
 use crate::workload::Events;
 
@@ -52,15 +54,15 @@ fn datalogic(matching: &Matching, time: Duration) -> Result<f64> {
 
 /// cel is handed just the field that it reads, not a whole tree.
 fn cel(matching: &Matching, time: Duration) -> Result<f64> {
-    #[derive(serde::Deserialize)]
-    struct Fields {
-        name: Option<String>,
-    }
+    let (wanted, arena) = (Wanted::default().with(Field::Name), Bump::new());
     let env = Arc::new(cel::Env::stdlib());
     let program = env.compile("name == 'edit'").map_err(|error| anyhow!("{error}"))?;
     let mut context = cel::Context::with_env(env);
     matching.time(time, |mut trial| {
-        let Fields { name } = sonic_rs::from_str(trial.event.payload)?;
+        let name = match fields::read(trial.event.payload, wanted, &arena)?[Field::Name as usize] {
+            Some(Scalar::Text(name)) => Some(name),
+            _ => None,
+        };
         context.add_variable_from_value("name", name);
         if matches!(program.execute(&context), Ok(cel::Value::Bool(true))) {
             trial.matched(0);
