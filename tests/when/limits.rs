@@ -40,6 +40,7 @@ fn every_kind_of_nesting_is_limited() {
             assert!(refusal(&nested(levels)).contains("64 levels"), "{before}{after}");
         }
     }
+    assert!(refusal(&"0||0&&0==0<0+0*[0].map(x=>".repeat(600)).contains("levels"));
     assert!(When::compile(&format!("[].map(({}", "[".repeat(16_000))).is_err());
     assert!(refusal(&format!("/{}/", "(".repeat(16_000))).contains("levels"));
 }
@@ -57,7 +58,7 @@ fn regexes_share_one_size_limit() {
     assert!(refusal("/((a{999}){999}){999}/.test('')").contains("too large"));
     assert!(refusal("/a{99999999999999999999999}/.test('')").contains("too large"));
     assert!(refusal(&format!("/{}/iu", r"\W".repeat(8_000))).contains("too large"));
-    assert!(refusal(&vec![r"/\d{4999}/"; 3].join("||")).contains("too large"));
+    assert!(refusal(&[r"/\d{4999}/"; 3].join("||")).contains("too large"));
 }
 
 #[test]
@@ -98,4 +99,13 @@ fn work_in_proportion_to_the_payload_fits() {
 fn the_deepest_payload_can_be_written_out() {
     let payload = format!(r#"{{"a":{}1{}}}"#, "[".repeat(127), "]".repeat(127));
     assert_eq!(run("event.payload.a == 1 && JSON.stringify(event).length", &payload), Ok(true));
+}
+
+#[test]
+fn all_the_limits_together_fit_on_an_ordinary_stack() {
+    let payload = format!(r#"{{"a":{}1{}}}"#, r#"{"a":"#.repeat(127), "}".repeat(127));
+    let regex = format!("/{}a{}/", "(b|".repeat(32), ")+".repeat(32));
+    let innermost = format!("{regex}.test(JSON.stringify(event))");
+    let source = format!("{}{innermost}{}", "[1].some(x => ".repeat(61), ")".repeat(61));
+    assert_eq!(run(&source, &payload), Ok(true));
 }
