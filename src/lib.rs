@@ -27,6 +27,8 @@ mod log;
 mod publish;
 mod replay;
 mod ring;
+#[cfg(feature = "server")]
+pub mod server;
 mod state;
 mod stream;
 mod sync;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,12 +16,12 @@ const UNREAD_BYTES: usize = 1 << 20;
 pub(crate) struct Stream {
     buffer: Mutex<Buffer>,
     changed: Signal,
-    byte_cap: usize,
 }
 
 struct Buffer {
     batches: VecDeque<Numbered>,
     bytes: usize,
+    byte_cap: usize,
     latest_cursor: u64,
     has_had_reader: bool,
     closed: bool,
@@ -57,21 +58,25 @@ impl Stream {
         let buffer = Buffer {
             batches: VecDeque::new(),
             bytes: 0,
+            byte_cap,
             latest_cursor: 0,
             has_had_reader: false,
             closed: false,
         };
-        Self { buffer: Mutex::new(buffer), changed: Signal::default(), byte_cap }
+        Self { buffer: Mutex::new(buffer), changed: Signal::default() }
     }
 
     pub fn append(&self, batch: &Arc<Batch>) {
         let mut buffer = lock(&self.buffer);
+        if buffer.closed {
+            return;
+        }
         let first_cursor = buffer.latest_cursor + 1;
         buffer.latest_cursor += batch.len() as u64;
         buffer.bytes += batch.weight();
         buffer.batches.push_back(Numbered { first_cursor, batch: batch.clone() });
         let has_had_reader = buffer.has_had_reader;
-        let byte_cap = if has_had_reader { self.byte_cap } else { self.byte_cap.min(UNREAD_BYTES) };
+        let byte_cap = buffer.byte_cap.min(if has_had_reader { usize::MAX } else { UNREAD_BYTES });
         while buffer.bytes > byte_cap && buffer.batches.len() > 1 {
             buffer.bytes -= buffer.batches.pop_front().map_or(0, |oldest| oldest.batch.weight());
         }
@@ -104,6 +109,26 @@ impl StreamReader {
     /// The cursor of the last event that it has read or missed.
     pub fn cursor(&self) -> u64 {
         self.cursor
+    }
+
+    /// The cursors of the events in the buffer now. The range is empty if the buffer is.
+    pub fn buffered(&self) -> RangeInclusive<u64> {
+        let buffer = lock(&self.stream.buffer);
+        buffer.batches.front().map_or(1, |oldest| oldest.first_cursor)..=buffer.latest_cursor
+    }
+
+    /// Lowers the buffer's cap by one part in `parts`, and gives the caller those bytes to spend.
+    #[cfg(feature = "server")]
+    pub(crate) fn take_share_of_cap(&self, parts: usize) -> usize {
+        let mut buffer = lock(&self.stream.buffer);
+        let share = buffer.byte_cap / parts;
+        buffer.byte_cap -= share;
+        share
+    }
+
+    /// The next item, if there is one already.
+    pub fn try_recv(&mut self) -> Option<StreamItem> {
+        lock(&self.stream.buffer).item_after(&mut self.cursor)
     }
 
     /// Waits for the next item. `None` means that the hub has shut down.

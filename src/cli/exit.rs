@@ -2,6 +2,7 @@
 
 use std::io;
 
+use umbilical::LoadError;
 use umbilical::config::ConfigError;
 
 use super::{progress, terminal};
@@ -36,6 +37,15 @@ impl From<ConfigError> for Failure {
     fn from(error: ConfigError) -> Self {
         error.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         Self::Message(error.to_string())
+    }
+}
+
+impl From<LoadError> for Failure {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Config(error) => error.into(),
+            other => Self::of(other),
+        }
     }
 }
 

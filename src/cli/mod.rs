@@ -1,6 +1,9 @@
 //! The command line: one module per subcommand, and what they share.
 
 mod check;
+mod client;
+mod discovery;
+mod emit;
 mod exit;
 mod filter;
 mod input;
@@ -8,6 +11,8 @@ mod progress;
 mod rejections;
 mod run;
 mod selection;
+mod serve;
+mod tail;
 mod terminal;
 mod types;
 
@@ -17,7 +22,7 @@ const EXIT_CODES: &str = "\
 Exit status:
   0  done
   1  done, but some lines were rejected
-  2  bad usage, config or expression, or a file could not be read or written";
+  2  bad usage, config or expression, or a file or the daemon could not be used";
 
 /// An event pipeline for AI-agent runtimes.
 #[derive(Parser)]
@@ -26,16 +31,25 @@ enum Command {
     Run(run::Arguments),
     Filter(filter::Arguments),
     Check(check::Arguments),
+    Serve(serve::Arguments),
+    Tail(tail::Arguments),
+    Emit(emit::Arguments),
     Types(types::Arguments),
 }
 
 pub fn main() -> ! {
     let command = Command::parse();
-    terminal::show_warnings();
+    match command {
+        Command::Serve(_) => terminal::show_daemon_log(),
+        _ => terminal::show_warnings(),
+    }
     exit::with(match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Filter(arguments) => filter::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Tail(arguments) => tail::run(arguments),
+        Command::Emit(arguments) => emit::run(arguments),
         Command::Types(arguments) => types::run(arguments),
     })
 }

@@ -35,15 +35,17 @@ pub fn output_is_closed() -> bool {
 
 /// Writes results to standard output at once.
 pub fn print(bytes: &[u8]) -> Result<(), Failure> {
-    let write = |bytes| {
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Failure::of_output)
-    };
     if !output_is_terminal() || bytes.is_empty() {
-        return write(bytes);
+        return print_trusted(bytes);
     }
     let text = harmless(&String::from_utf8_lossy(bytes));
-    progress::aside(|| write(text.as_bytes()))
+    progress::aside(|| print_trusted(text.as_bytes()))
+}
+
+/// For text with colours of ours, in which users' text is [`harmless`] already.
+pub fn print_trusted(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Failure::of_output)
 }
 
 /// Writes to standard error. If that fails, there is nowhere left to say so.
@@ -52,7 +54,7 @@ pub fn say(text: &str) {
 }
 
 /// Spells out what could move the cursor or reorder text, in a way that keeps JSON's meaning.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for char in text.chars() {
         let reorders = matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -77,8 +79,17 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// Sends the library's warnings and ours to standard error.
 pub fn show_warnings() {
-    let subscriber = tracing_subscriber::fmt().with_max_level(Level::WARN);
-    subscriber.event_format(LevelAndMessage).with_writer(|| Stderr).init();
+    show_log(Level::WARN, || Stderr { ends_with_output: true });
+}
+
+/// A daemon also says what it does, and goes on when nobody reads its output.
+pub fn show_daemon_log() {
+    show_log(Level::INFO, || Stderr { ends_with_output: false });
+}
+
+fn show_log(level: Level, writer: fn() -> Stderr) {
+    let subscriber = tracing_subscriber::fmt().with_max_level(level);
+    subscriber.event_format(LevelAndMessage).with_writer(writer).init();
 }
 
 struct LevelAndMessage;
@@ -94,19 +105,25 @@ where
         mut out: Writer,
         event: &Event,
     ) -> fmt::Result {
-        let level = if *event.metadata().level() == Level::ERROR { "error" } else { "warning" };
+        let level = match *event.metadata().level() {
+            Level::ERROR => "error",
+            Level::WARN => "warning",
+            _ => "info",
+        };
         let mut message = String::new();
         context.format_fields(Writer::new(&mut message), event)?;
         writeln!(out, "{level}: {}", one_line(message))
     }
 }
 
-struct Stderr;
+struct Stderr {
+    ends_with_output: bool,
+}
 
 impl Write for Stderr {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // A closed pipe ends a command quietly, without word of the writes that it failed.
-        if !output_is_closed() {
+        if !(self.ends_with_output && output_is_closed()) {
             say(&String::from_utf8_lossy(bytes));
         }
         Ok(bytes.len())

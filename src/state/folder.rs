@@ -105,7 +105,7 @@ impl SeqStore for StateFolder {
     }
 }
 
-fn read_number(path: &Path) -> io::Result<Option<u64>> {
+pub(super) fn read_number(path: &Path) -> io::Result<Option<u64>> {
     let text = match fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         read => read.map_err(naming(path))?,
@@ -121,12 +121,19 @@ fn read_number(path: &Path) -> io::Result<Option<u64>> {
     number.map(Some).ok_or_else(damaged).map_err(naming(path))
 }
 
-/// After a crash the file holds the old number or the new one.
-fn write_number(path: &Path, number: u64) -> io::Result<()> {
+pub(super) fn write_number(path: &Path, number: u64) -> io::Result<()> {
+    write_line(path, &number.to_string())
+}
+
+/// After a crash the file holds the old line or the new one. Only its owner can read it.
+pub(super) fn write_line(path: &Path, line: &str) -> io::Result<()> {
     let draft = path.with_extension("new");
     let write = || {
-        let mut file = File::create(&draft)?;
-        file.write_all(format!("{number}\n").as_bytes())?;
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.write(true).create(true).truncate(true).open(&draft)?;
+        file.write_all(format!("{line}\n").as_bytes())?;
         file.sync_all()?;
         fs::rename(&draft, path)
     };
@@ -150,6 +157,6 @@ fn sync_folder(path: &Path) -> io::Result<()> {
     }
 }
 
-fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+pub(super) fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -1,5 +1,7 @@
 //! What outlives a process: the state folder, and in it how far each agent's `seq` has come.
 
+#[cfg(feature = "server")]
+mod daemon;
 mod folder;
 mod seq_store;
 

@@ -6,7 +6,7 @@ mod summary;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use umbilical::{Hub, LoadError, StateFolder};
+use umbilical::{Hub, StateFolder};
 
 use self::player::Player;
 use super::check::read_config;
@@ -44,10 +44,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         builder = builder.state(StateFolder::open(path).map_err(Failure::of)?);
     }
     let hub = builder.build();
-    let agent = hub.load(config).map_err(|error| match error {
-        LoadError::Config(error) => error.into(),
-        other => Failure::of(other),
-    })?;
+    let agent = hub.load(config)?;
     let mut player = Player::new(&agent);
     // The bar would be drawn through the lines of `builtin:stdout`.
     if !(player.prints() && terminal::output_is_terminal()) {

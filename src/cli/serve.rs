@@ -1,0 +1,131 @@
+//! `umbilical serve`.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+use umbilical::server::Server;
+use umbilical::{Hub, StateFolder};
+
+use super::discovery::{self, Announcement, DEFAULT_ADDRESS};
+use super::exit::{Done, Failure, Outcome};
+use super::terminal;
+
+/// With the server's own time for publishers and readers, this stays within `STOP_DEADLINE`.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+const STOP_DEADLINE: Duration = Duration::from_millis(4700);
+/// Many systems allow a process 1,024 at first, which is fewer than our connections.
+const OPEN_FILES: u64 = 1 << 16;
+const LISTEN_BACKLOG: u32 = 4096;
+
+/// Run the daemon: publish over HTTP, and follow every agent at /events
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  umbilical serve examples/agent")]
+pub struct Arguments {
+    /// Agents' folders or config files. Each is reloaded when it changes
+    #[arg(value_name = "AGENT")]
+    agents: Vec<PathBuf>,
+
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
+    listen: String,
+
+    /// Keep state in this folder. The default is UMBILICAL_STATE, or else a folder for this user
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+
+    /// Also answer requests for this host name, as behind a proxy. Repeat it for several
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let _ = rlimit::increase_nofile_limit(OPEN_FILES);
+    let runtime = Runtime::new().map_err(Failure::of)?;
+    let outcome = runtime.block_on(serve(arguments));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(arguments: Arguments) -> Outcome {
+    let Arguments { agents, listen, state, allow_host } = arguments;
+    let stop = stop_signal().map_err(Failure::of)?;
+    let state = StateFolder::open(state.map_or_else(discovery::default_state, Ok)?);
+    let state = state.map_err(Failure::of)?;
+    let cannot_listen = |error| Failure::Message(format!("cannot listen on {listen}: {error}"));
+    let listener = bind(&listen).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+
+    let hub = Hub::builder().state(state.clone()).drain_timeout(DRAIN_TIMEOUT).build();
+    let mut builder = Server::builder(hub);
+    for host in allow_host.iter().chain([&listen]) {
+        builder = builder.allow_host(host);
+    }
+    if let Some(token) = discovery::token_from_environment() {
+        builder = builder.token(token);
+    }
+    let server = builder.build().map_err(Failure::of)?;
+    if !address.ip().is_loopback() {
+        tracing::warn!("{address} is not loopback, and the token and events travel unencrypted");
+    }
+
+    // Holding the output keeps our line ahead of those of `builtin:stdout`.
+    let output = io::stdout().lock();
+    server.start(address, &agents)?;
+    let _announcement = Announcement::new(state.path(), address).map_err(|error| {
+        Failure::Message(format!("cannot write to {}: {error}", state.path().display()))
+    })?;
+    let _ = terminal::print(format!("listening on http://{address}\n").as_bytes());
+    drop(output);
+
+    let (tell_stopping, stopping) = oneshot::channel();
+    let stop = async {
+        stop.await;
+        let _ = tell_stopping.send(());
+    };
+    let serving = tokio::spawn(async move { server.serve(listener, stop).await });
+    let too_late = async {
+        let _ = stopping.await;
+        sleep(STOP_DEADLINE).await;
+    };
+    tokio::select! {
+        served = serving => served.map_err(Failure::of)?,
+        () = too_late => tracing::warn!("stopping without waiting any longer for the agents"),
+    }
+    Ok(Done::Cleanly)
+}
+
+/// With a queue for all the readers that come back at once after a restart.
+async fn bind(listen: &str) -> io::Result<TcpListener> {
+    let addresses = lookup_host(listen).await?;
+    let address =
+        addresses.min_by_key(|address| address.is_ipv6()).ok_or(io::ErrorKind::NotFound)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows the same option would let another program take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(LISTEN_BACKLOG)
+}
+
+/// It listens from the call on, so a signal during the start is not fatal.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

@@ -1,0 +1,56 @@
+//! `umbilical tail`.
+
+mod daemon;
+mod printer;
+
+use std::time::Duration;
+
+use self::printer::Printer;
+use super::client::{self, Client, Target};
+use super::exit::{Failure, Outcome};
+use super::selection::Selection;
+use super::terminal;
+
+const CLOSED_PIPE_CHECK: Duration = Duration::from_millis(250);
+
+/// Follow a daemon's events, across reconnects
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  umbilical tail --agent shop --type 'tool.*'")]
+pub struct Arguments {
+    /// Keep only this agent's events
+    #[arg(short, long, value_name = "ID")]
+    agent: Option<String>,
+
+    #[command(flatten)]
+    selection: Selection,
+
+    /// Print each event as a line of JSON, which `filter` and `run` can read
+    #[arg(long)]
+    json: bool,
+
+    /// Start with the next event, and not with those that the daemon still has
+    #[arg(long)]
+    new: bool,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let Arguments { agent, selection, json, new, target } = arguments;
+    let printer = Printer::new(agent, selection.compile()?, json);
+    let client = Client::new(target)?;
+    client::block_on(async {
+        tokio::select! {
+            failure = daemon::follow(client, printer, new) => Err(failure),
+            () = output_closed() => Err(Failure::ClosedPipe),
+        }
+    })
+}
+
+/// On a quiet stream no write would tell us.
+async fn output_closed() {
+    while !terminal::output_is_closed() {
+        tokio::time::sleep(CLOSED_PIPE_CHECK).await;
+    }
+}

@@ -1,0 +1,199 @@
+//! The routes that read an agent. Their shapes are those of ADF's daemon.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::secrets::Secrets;
+use crate::agent::{Agent, AgentCounters};
+use crate::config::AgentConfig;
+use crate::log::LogEntry;
+use crate::replay::ReplayEvent;
+use crate::server::Daemon;
+use crate::server::error::ApiError;
+use crate::server::params::{AgentPath, Integer, Params};
+use crate::tap::TapCounters;
+
+const DEFAULT_PAGE: usize = 500;
+
+/// The agent that a route's `:id` names: by its id, or else by a handle or name that only it has.
+pub(in crate::server) struct Named(Agent);
+
+impl FromRequestParts<Arc<Daemon>> for Named {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, daemon: &Arc<Daemon>) -> Result<Self, ApiError> {
+        let AgentPath { agent_id: name } = AgentPath::from_request_parts(parts, daemon).await?;
+        daemon.roster.get(&name).await.map(Self).or_else(|unknown| {
+            let mut agents = daemon.hub.agents();
+            agents.retain(|agent| {
+                let config = agent.config();
+                config.handle.as_ref() == Some(&name) || config.name == name
+            });
+            <[Agent; 1]>::try_from(agents).map(|[only]| Self(only)).map_err(|_| unknown)
+        })
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::server) struct Summary {
+    id: String,
+    /// Its folder, if it was loaded from one.
+    file_path: Option<String>,
+    name: String,
+    handle: Option<String>,
+    autostart: bool,
+}
+
+impl Summary {
+    pub(super) fn of(config: &AgentConfig) -> Self {
+        Self {
+            id: config.id.clone(),
+            file_path: file_path(config),
+            name: config.name.clone(),
+            handle: config.handle.clone(),
+            autostart: config.autostart,
+        }
+    }
+}
+
+pub(super) fn file_path(config: &AgentConfig) -> Option<String> {
+    config.folder.as_ref().map(|folder| folder.display().to_string())
+}
+
+pub(in crate::server) async fn list(State(daemon): State<Arc<Daemon>>) -> Json<Vec<Summary>> {
+    Json(daemon.hub.agents().iter().map(|agent| Summary::of(&agent.config())).collect())
+}
+
+#[derive(Serialize)]
+pub(in crate::server) struct Detail {
+    #[serde(flatten)]
+    summary: Summary,
+    /// As it was written, with secrets masked.
+    config: Value,
+}
+
+pub(in crate::server) async fn agent(Named(agent): Named) -> Json<Detail> {
+    let config = agent.config();
+    Json(Detail { summary: Summary::of(&config), config: Secrets::of(&config).masked_config })
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::server) struct Config {
+    agent_id: String,
+    /// As it was written, with secrets masked.
+    config: Value,
+}
+
+pub(in crate::server) async fn config(Named(agent): Named) -> Json<Config> {
+    Json(Config { agent_id: agent.id().into(), config: Secrets::of(&agent.config()).masked_config })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::server) struct LogsQuery {
+    /// How many of the latest entries to give.
+    limit: Integer,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::server) struct Logs {
+    agent_id: String,
+    /// Oldest first.
+    logs: Vec<LogRow>,
+}
+
+#[derive(Serialize)]
+struct LogRow {
+    #[serde(flatten)]
+    entry: LogEntry,
+    /// ADF's name for `timestamp`.
+    created_at: u64,
+}
+
+pub(in crate::server) async fn logs(
+    Named(agent): Named,
+    Params(query): Params<LogsQuery>,
+) -> Json<Logs> {
+    let (entries, secrets) = (agent.logs(), Secrets::of(&agent.config()));
+    let older = entries.len().saturating_sub(query.limit.count_or(usize::MAX).max(1));
+    let row = |mut entry: LogEntry| {
+        secrets.scrub(&mut entry.message);
+        LogRow { created_at: entry.timestamp, entry }
+    };
+    let logs = entries.into_iter().skip(older).map(row).collect();
+    Json(Logs { agent_id: agent.id().into(), logs })
+}
+
+#[derive(Serialize)]
+pub(in crate::server) struct Taps {
+    #[serde(rename = "agentId")]
+    agent_id: String,
+    #[serde(flatten)]
+    counters: AgentCounters,
+    taps: Vec<TapCounters>,
+}
+
+impl Taps {
+    pub(super) fn of(agent: &Agent) -> Self {
+        let (mut taps, secrets) = (agent.taps(), Secrets::of(&agent.config()));
+        taps.iter_mut().flat_map(|tap| &mut tap.last_error).for_each(|error| secrets.scrub(error));
+        Self { agent_id: agent.id().into(), counters: agent.counters(), taps }
+    }
+}
+
+pub(in crate::server) async fn taps(Named(agent): Named) -> Json<Taps> {
+    Json(Taps::of(&agent))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::server) struct ReplayQuery {
+    /// Only events with a higher `seq`.
+    since_seq: Integer,
+    /// From 1 to 2,000; 500 by default.
+    limit: Integer,
+}
+
+#[derive(Serialize)]
+pub(in crate::server) struct Replay {
+    #[serde(rename = "agentId")]
+    agent_id: String,
+    /// Envelopes, each with a `truncated` flag.
+    events: Vec<Box<RawValue>>,
+    last_seq: Option<u64>,
+    log_enabled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oldest_seq: Option<u64>,
+    gap: bool,
+}
+
+pub(in crate::server) async fn replay(
+    Named(agent): Named,
+    Params(query): Params<ReplayQuery>,
+) -> Json<Replay> {
+    let page = agent.replay(query.since_seq.0, query.limit.count_or(DEFAULT_PAGE));
+    Json(Replay {
+        agent_id: agent.id().into(),
+        events: page.events.iter().map(with_truncated_flag).collect(),
+        last_seq: page.last_seq,
+        log_enabled: page.log_enabled,
+        oldest_seq: page.oldest_seq,
+        gap: page.gap,
+    })
+}
+
+fn with_truncated_flag(event: &ReplayEvent) -> Box<RawValue> {
+    let mut json = event.envelope().to_string();
+    json.pop();
+    json += if event.is_truncated() { r#","truncated":true}"# } else { r#","truncated":false}"# };
+    RawValue::from_string(json).expect("an envelope is JSON")
+}

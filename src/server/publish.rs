@@ -1,0 +1,149 @@
+//! `POST /agents/:id/umbilical/events`.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::error::{ApiError, Code};
+use super::params::AgentPath;
+use super::{Daemon, off_the_workers};
+use crate::agent::Agent;
+use crate::lines;
+use crate::wait::block_on;
+
+/// A larger body would keep an async worker from its other connections for too long.
+const INLINE_BYTES: usize = 512 << 10;
+/// Events go to the ring in slices, so that a body is never in memory twice.
+const SLICE_BYTES: usize = 128 << 10;
+const MAX_LISTED_REJECTIONS: usize = 10_000;
+
+/// What became of a body.
+#[derive(Default, Serialize)]
+struct Verdict {
+    /// How many events were taken.
+    accepted: u64,
+    /// The `seq` of the last one published.
+    last_seq: Option<u64>,
+    rejected: Vec<Rejection>,
+    /// How many more lines were rejected than are listed.
+    #[serde(skip_serializing_if = "is_zero")]
+    unlisted: u64,
+    /// How many of the accepted are `turn.delta` events that the agent does not stream.
+    #[serde(skip_serializing_if = "is_zero")]
+    omitted: u64,
+}
+
+#[derive(Serialize)]
+struct Rejection {
+    /// The line's number, or the item's in an array, from 1.
+    line: u64,
+    error: String,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// The agent was unloaded, having taken this many of a body's events.
+#[derive(Serialize)]
+struct Interrupted {
+    published: u64,
+    #[serde(skip)]
+    has_more: bool,
+}
+
+pub(super) async fn publish(
+    State(daemon): State<Arc<Daemon>>,
+    AgentPath { agent_id }: AgentPath,
+    body: Body,
+) -> Result<Response, ApiError> {
+    let _under_way = daemon.publishes.token();
+    daemon.roster.get(&agent_id).await?;
+    let body = daemon.bodies.read(body).await?;
+    if body.len() <= INLINE_BYTES {
+        return Ok(answer(&daemon, &agent_id, &body).await);
+    }
+    Ok(off_the_workers(move || block_on(answer(&daemon, &agent_id, &body))).await)
+}
+
+async fn answer(daemon: &Daemon, agent_id: &str, body: &[u8]) -> Response {
+    let mut so_far = Interrupted { published: 0, has_more: true };
+    let mut found = daemon.roster.get(agent_id).await.ok();
+    while let Some(agent) = found {
+        match publish_rest(&agent, body, so_far.published).await {
+            Ok(verdict) if verdict.accepted > 0 => return Json(verdict).into_response(),
+            Ok(verdict) => return nothing_usable(verdict),
+            Err(interrupted) => so_far = interrupted,
+        }
+        // An agent that is only restarting takes the rest.
+        let successor = daemon.roster.successor(&agent).await;
+        found = successor.filter(|_| so_far.has_more);
+    }
+    let fault = format!("the agent was unloaded after {} of these events", so_far.published);
+    Code::Unloaded.because(fault).with(so_far)
+}
+
+fn nothing_usable(verdict: Verdict) -> Response {
+    let fault = match verdict.rejected.first() {
+        Some(Rejection { line, error }) => format!("no usable event; line {line}: {error}"),
+        None => "the body holds no event".into(),
+    };
+    Code::NoUsableEvents.because(fault).with(verdict)
+}
+
+/// Publishes the events of `body` but for the first `done`.
+async fn publish_rest(agent: &Agent, body: &[u8], done: u64) -> Result<Verdict, Interrupted> {
+    let (mut verdict, mut batch) = (Verdict::default(), agent.batch());
+    let (mut pushed, mut slice_bytes) = (0, 0);
+    let interrupted = |pushed: u64, unsent: usize| Interrupted {
+        published: pushed - unsent as u64,
+        has_more: unsent > 0,
+    };
+    for line in lines::body(body) {
+        let event = match &line.event {
+            Ok(event) => event.envelope(),
+            Err(error) => {
+                verdict.reject(line.number, error);
+                continue;
+            }
+        };
+        if event.event_type == "turn.delta" && !agent.streams_deltas() {
+            verdict.omitted += 1;
+            continue;
+        }
+        // Only when another event follows, as the last slice must bring back its own `seq`.
+        if slice_bytes >= SLICE_BYTES {
+            batch.publish_async().await.map_err(|_| interrupted(pushed, batch.len()))?;
+            slice_bytes = 0;
+        }
+        if pushed >= done {
+            if let Err(error) = batch.push_envelope(&event) {
+                verdict.reject(line.number, &error);
+                continue;
+            }
+            slice_bytes += line.bytes.len();
+        }
+        pushed += 1;
+    }
+    verdict.accepted = pushed + verdict.omitted;
+    if verdict.accepted > 0 {
+        let confirmed = batch.publish_confirmed().await;
+        verdict.last_seq = Some(confirmed.map_err(|_| interrupted(pushed, batch.len()))?);
+    }
+    Ok(verdict)
+}
+
+impl Verdict {
+    #[cold]
+    fn reject(&mut self, line: u64, error: &impl ToString) {
+        if self.rejected.len() < MAX_LISTED_REJECTIONS {
+            self.rejected.push(Rejection { line, error: error.to_string() });
+        } else {
+            self.unlisted += 1;
+        }
+    }
+}
