@@ -4,9 +4,10 @@
 //! we must carry (lone surrogates, 20-digit integers, `1e400`, repeated keys), hence this module.
 
 mod raw;
-mod scan;
 mod text;
+mod tokens;
 mod validate;
+mod vectors;
 
 pub(crate) use raw::{Kind, Raw};
 pub(crate) use text::{Measure, Text, write_string};

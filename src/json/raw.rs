@@ -1,7 +1,7 @@
 //! Reads valid JSON in place.
 
 use super::Text;
-use super::scan::Scanner;
+use super::tokens::Tokens;
 
 /// The text of one valid JSON value, with no white space around it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl<'a> Raw<'a> {
     #[inline]
     fn children(self, of: Kind) -> Children<'a> {
         let json = if self.kind() == of { self.0 } else { "" };
-        Children { json, scan: Scanner::new(json.as_bytes()), at: 1 }
+        Children { json, tokens: Tokens::new(json.as_bytes()) }
     }
 }
 
@@ -74,37 +74,8 @@ impl<'a> Raw<'a> {
 #[derive(Clone)]
 pub(crate) struct Children<'a> {
     json: &'a str,
-    scan: Scanner<'a>,
-    at: usize,
-}
-
-impl Children<'_> {
-    /// Steps over a separator and white space, and gives the first byte of the next token.
-    #[inline(always)]
-    fn token(&mut self) -> u8 {
-        loop {
-            match self.scan.byte(self.at) {
-                b',' | b':' | 1..=b' ' => self.at += 1,
-                byte => return byte,
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn container_end(&mut self, mut at: usize) -> Option<usize> {
-        let mut depth = 0usize;
-        loop {
-            let byte = *self.scan.bytes.get(at)?;
-            at += 1;
-            match byte {
-                b'"' => at = self.scan.string_end(at).ok()?,
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' if depth == 1 => return Some(at),
-                b'}' | b']' => depth -= 1,
-                _ => {}
-            }
-        }
-    }
+    /// The next token is the opening bracket, or the comma, colon or bracket after a value.
+    tokens: Tokens<'a>,
 }
 
 impl<'a> Iterator for Children<'a> {
@@ -112,19 +83,31 @@ impl<'a> Iterator for Children<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Raw<'a>> {
-        let first = self.token();
-        let start = self.at;
+        let tokens = &mut self.tokens;
+        tokens.take();
+        let (start, first) = tokens.take();
         match first {
-            b'"' => self.at = self.scan.string_end(start + 1).ok()?,
-            b'{' | b'[' => self.at = self.container_end(start)?,
+            b'"' => {}
+            b'{' | b'[' => {
+                let mut depth = 1usize;
+                while depth > 0 {
+                    match tokens.take().1 {
+                        b'{' | b'[' => depth += 1,
+                        b'}' | b']' => depth -= 1,
+                        0 => return None,
+                        _ => {}
+                    }
+                }
+            }
             b'}' | b']' | 0 => return None,
             _ => {
-                while !matches!(self.scan.byte(self.at), b',' | b'}' | b']' | 0..=b' ') {
-                    self.at += 1;
+                while !matches!(tokens.peek().1, b',' | b'}' | b']' | 0) {
+                    tokens.skip(1);
                 }
             }
         }
-        self.json.get(start..self.at).map(Raw)
+        let next = tokens.peek().0;
+        self.json.get(start..tokens.end_before(next)).map(Raw)
     }
 }
 
@@ -136,13 +119,11 @@ impl<'a> Iterator for Members<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let children = &mut self.0;
-        if children.token() != b'"' {
-            return None;
-        }
-        let start = children.at + 1;
-        children.at = children.scan.string_end(start).ok()?;
-        let key = Text::trusted(children.json.get(start..children.at - 1)?);
-        Some((key, children.next()?))
+        let Children { json, tokens } = &mut self.0;
+        tokens.take();
+        let (quote, b'"') = tokens.take() else { return None };
+        let colon = tokens.peek().0;
+        let key = Text::trusted(json.get(quote + 1..tokens.end_before(colon) - 1)?);
+        Some((key, self.0.next()?))
     }
 }

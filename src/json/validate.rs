@@ -1,8 +1,6 @@
 //! The one check that JSON from outside goes through.
 
-use std::ops::Range;
-
-use super::scan::Scanner;
+use super::tokens::{Token, Tokens};
 use super::{Raw, Text};
 
 /// How deep objects and arrays may nest in a payload.
@@ -30,45 +28,47 @@ impl JsonError {
 /// Checks that `text` is one JSON value, nested at most `max_depth` deep (up to 255).
 #[inline]
 pub(crate) fn validate(text: &str, max_depth: usize) -> Result<Raw<'_>, JsonError> {
-    let mut scan = Scanner::new(text.as_bytes());
-    let start = scan.skip_space(0);
-    let end = value_end(&mut scan, start, max_depth).map_err(|fault| explain(text, fault))?;
-    check_end(&scan, end)?;
-    Ok(Raw::trusted(&text[start..end]))
+    let mut validator = Validator::new(text);
+    let value = validator.value_within(max_depth)?;
+    validator.finish().map(|()| value)
 }
 
 /// Checks a text piece by piece, so that a caller learns where an object's members are in the
 /// same pass.
 pub(crate) struct Validator<'a> {
     text: &'a str,
-    scan: Scanner<'a>,
-    at: usize,
+    tokens: Tokens<'a>,
 }
 
 impl<'a> Validator<'a> {
     #[inline(always)]
     pub fn new(text: &'a str) -> Self {
-        Self { text, scan: Scanner::new(text.as_bytes()), at: 0 }
+        Self { text, tokens: Tokens::new(text.as_bytes()) }
     }
 
     /// Whether the next value starts as an object.
     #[inline(always)]
     pub fn at_object(&mut self) -> bool {
-        token(&self.scan, &mut self.at) == b'{'
+        self.tokens.peek().1 == b'{'
     }
 
     /// Checks the next value, nested at most [`MAX_DEPTH`] deep.
     #[inline(always)]
     pub fn value(&mut self) -> Result<Raw<'a>, JsonError> {
-        let first = token(&self.scan, &mut self.at);
-        let start = self.at;
-        let end = match first {
-            b'"' => string_end(&mut self.scan, start),
-            b'0'..=b'9' => number_end(&self.scan, start),
-            _ => value_end(&mut self.scan, start, MAX_DEPTH),
+        self.value_within(MAX_DEPTH)
+    }
+
+    #[inline(always)]
+    pub fn value_within(&mut self, max_depth: usize) -> Result<Raw<'a>, JsonError> {
+        let (start, first) = self.tokens.take();
+        let passed = match first {
+            b'"' => Ok(()),
+            b'{' | b'[' => pass_container(&mut self.tokens, (start, first), max_depth),
+            _ => pass_atom(&mut self.tokens, (start, first)),
         };
-        self.at = end.map_err(|fault| explain(self.text, fault))?;
-        Ok(Raw::trusted(&self.text[start..self.at]))
+        passed.map_err(|fault| self.explain(fault))?;
+        let next = self.tokens.peek().0;
+        Ok(Raw::trusted(&self.text[start..self.tokens.end_before(next)]))
     }
 
     /// Checks the object that [`at_object`](Self::at_object) found. `member` is given each key,
@@ -78,42 +78,38 @@ impl<'a> Validator<'a> {
         &mut self,
         mut member: impl FnMut(Text<'a>, &mut Self) -> Result<(), JsonError>,
     ) -> Result<(), JsonError> {
-        self.at += 1;
-        if token(&self.scan, &mut self.at) != b'}' {
-            loop {
-                member(self.key().map_err(|fault| explain(self.text, fault))?, self)?;
-                match token(&self.scan, &mut self.at) {
-                    b',' => self.at += 1,
-                    b'}' => break,
-                    _ => return Err(explain(self.text, (self.at, Expected::ObjectEnd))),
-                }
+        self.tokens.take();
+        let mut token = self.tokens.take();
+        if token.1 == b'}' {
+            return Ok(());
+        }
+        loop {
+            let colon = pass_key(&mut self.tokens, token).map_err(|fault| self.explain(fault))?;
+            member(
+                Text::trusted(&self.text[token.0 + 1..self.tokens.end_before(colon) - 1]),
+                self,
+            )?;
+            match self.tokens.take() {
+                (_, b',') => token = self.tokens.take(),
+                (_, b'}') => return Ok(()),
+                (at, _) => return Err(self.explain((at, Expected::ObjectEnd))),
             }
         }
-        self.at += 1;
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn key(&mut self) -> Result<Text<'a>, Fault> {
-        let (key, end) = key_span(&mut self.scan, self.at)?;
-        self.at = end;
-        Ok(Text::trusted(&self.text[key]))
     }
 
     /// Checks that only white space is left.
     #[inline(always)]
-    pub fn finish(&self) -> Result<(), JsonError> {
-        check_end(&self.scan, self.at)
-    }
-}
-
-#[inline(always)]
-fn check_end(scan: &Scanner, at: usize) -> Result<(), JsonError> {
-    match scan.skip_space(at) {
-        offset if offset < scan.bytes.len() => {
-            Err(JsonError { offset, cause: "text after the value" })
+    pub fn finish(&mut self) -> Result<(), JsonError> {
+        match self.tokens.peek().0 {
+            end if end == self.text.len() && !self.tokens.is_string_fault(end) => Ok(()),
+            at => Err(self.explain((at, Expected::End))),
         }
-        _ => Ok(()),
+    }
+
+    #[inline(always)]
+    fn explain(&self, (at, expected): Fault) -> JsonError {
+        let in_string = self.tokens.is_string_fault(at);
+        explain(self.text, (at, if in_string { Expected::StringByte } else { expected }))
     }
 }
 
@@ -127,121 +123,112 @@ enum Expected {
     Digit,
     StringByte,
     LessNesting,
+    End,
 }
 
 type Fault = (usize, Expected);
 
 #[inline(always)]
-fn value_end(scan: &mut Scanner, mut at: usize, max_depth: usize) -> Result<usize, Fault> {
-    // The byte that closes each open container, innermost in `closer`.
-    let mut outer = [0u8; 256];
-    let mut closer = 0;
+fn pass_container(tokens: &mut Tokens, mut token: Token, max_depth: usize) -> Result<(), Fault> {
+    // A bit for each open container: whether it is an object.
+    let mut objects = [0u64; 4];
     let mut depth = 0;
     loop {
-        match scan.byte(at) {
-            b'"' => at = string_end(scan, at)?,
-            b'0'..=b'9' => at = number_end(scan, at)?,
-            b'-' => at = number_end(scan, at + 1)?,
-            opener @ (b'{' | b'[') => {
-                if depth == max_depth {
-                    return Err((at, Expected::LessNesting));
-                }
-                at += 1;
-                if token(scan, &mut at) == opener + 2 {
-                    at += 1;
-                } else {
-                    outer[depth % 256] = closer;
-                    (closer, depth) = (opener + 2, depth + 1);
+        match token {
+            (_, b'"') => {}
+            (at, b'{' | b'[') if depth == max_depth => return Err((at, Expected::LessNesting)),
+            (_, opener @ (b'{' | b'[')) => {
+                token = tokens.take();
+                // Each closing bracket comes two after its opening one.
+                if token.1 != opener + 2 {
+                    let word = &mut objects[depth / 64 % 4];
+                    *word =
+                        *word & !(1 << (depth % 64)) | u64::from(opener == b'{') << (depth % 64);
+                    depth += 1;
                     if opener == b'{' {
-                        at = key_end(scan, at)?;
+                        pass_key(tokens, token)?;
+                        token = tokens.take();
                     }
                     continue;
                 }
             }
-            b't' => at = word_end(scan, at, b"true")?,
-            b'f' => at = word_end(scan, at, b"false")?,
-            b'n' => at = word_end(scan, at, b"null")?,
-            b' ' | b'\t' | b'\n' | b'\r' => {
-                at += 1;
-                continue;
-            }
-            _ => return Err((at, Expected::Value)),
+            _ => pass_atom(tokens, token)?,
         }
-        loop {
-            if depth == 0 {
-                return Ok(at);
-            }
-            match token(scan, &mut at) {
-                b',' if closer == b'}' => break at = key_end(scan, at + 1)?,
-                b',' => break at += 1,
-                byte if byte == closer => {
-                    (at, depth) = (at + 1, depth - 1);
-                    closer = outer[depth % 256];
+        token = loop {
+            let Some(innermost) = depth.checked_sub(1) else { return Ok(()) };
+            let in_object = objects[innermost / 64 % 4] >> (innermost % 64) & 1 == 1;
+            match (tokens.take(), in_object) {
+                ((_, b','), true) => {
+                    let key = tokens.take();
+                    pass_key(tokens, key)?;
+                    break tokens.take();
                 }
-                _ if closer == b'}' => return Err((at, Expected::ObjectEnd)),
-                _ => return Err((at, Expected::ArrayEnd)),
+                ((_, b','), false) => break tokens.take(),
+                ((_, b'}'), true) | ((_, b']'), false) => depth = innermost,
+                ((at, _), true) => return Err((at, Expected::ObjectEnd)),
+                ((at, _), false) => return Err((at, Expected::ArrayEnd)),
             }
-        }
+        };
     }
 }
 
-/// Moves `at` to the next token and gives its first byte.
+/// Gives the position of the key's colon.
 #[inline(always)]
-fn token(scan: &Scanner, at: &mut usize) -> u8 {
-    if scan.byte(*at) <= b' ' {
-        *at = scan.skip_space(*at);
-    }
-    scan.byte(*at)
-}
-
-#[inline(always)]
-fn string_end(scan: &mut Scanner, quote: usize) -> Result<usize, Fault> {
-    scan.string_end(quote + 1).map_err(|at| (at, Expected::StringByte))
-}
-
-#[inline(always)]
-fn key_end(scan: &mut Scanner, at: usize) -> Result<usize, Fault> {
-    Ok(key_span(scan, at)?.1)
-}
-
-/// What stands between a key's quotes, and the position after its colon.
-#[inline(always)]
-fn key_span(scan: &mut Scanner, mut at: usize) -> Result<(Range<usize>, usize), Fault> {
-    if token(scan, &mut at) != b'"' {
+fn pass_key(tokens: &mut Tokens, (at, first): Token) -> Result<usize, Fault> {
+    if first != b'"' {
         return Err((at, Expected::Key));
     }
-    let start = at + 1;
-    at = string_end(scan, at)?;
-    let key = start..at - 1;
-    if token(scan, &mut at) != b':' {
-        return Err((at, Expected::Colon));
+    match tokens.take() {
+        (colon, b':') => Ok(colon),
+        (at, _) => Err((at, Expected::Colon)),
     }
-    Ok((key, at + 1))
 }
 
 #[inline(always)]
-fn word_end(scan: &Scanner, at: usize, word: &[u8]) -> Result<usize, Fault> {
-    let end = at + word.len();
-    if scan.bytes.get(at..end) == Some(word) { Ok(end) } else { Err((at, Expected::Value)) }
+fn pass_atom(tokens: &mut Tokens, (at, first): Token) -> Result<(), Fault> {
+    let text = tokens.text();
+    let word_end = |word: &[u8]| {
+        let end = at + word.len();
+        if text.get(at..end) == Some(word) { Ok(end) } else { Err((at, Expected::Value)) }
+    };
+    let end = match first {
+        b'0'..=b'9' | b'-' => number_end(text, at + usize::from(first == b'-'))?,
+        b't' => word_end(b"true")?,
+        b'f' => word_end(b"false")?,
+        _ => word_end(b"null")?,
+    };
+    tokens.skip(end - at - 1);
+    Ok(())
 }
 
 #[inline(always)]
-fn number_end(scan: &Scanner, mut at: usize) -> Result<usize, Fault> {
-    at = if scan.byte(at) == b'0' { at + 1 } else { digits_end(scan, at)? };
-    if scan.byte(at) == b'.' {
-        at = digits_end(scan, at + 1)?;
+fn number_end(text: &[u8], mut at: usize) -> Result<usize, Fault> {
+    let byte = |at: usize| text.get(at).copied().unwrap_or(0);
+    at = if byte(at) == b'0' { at + 1 } else { digits_end(text, at)? };
+    if byte(at) == b'.' {
+        at = digits_end(text, at + 1)?;
     }
-    if scan.byte(at) | 0x20 == b'e' {
-        let signed = matches!(scan.byte(at + 1), b'+' | b'-');
-        at = digits_end(scan, at + 1 + usize::from(signed))?;
+    if byte(at) | 0x20 == b'e' {
+        let signed = matches!(byte(at + 1), b'+' | b'-');
+        at = digits_end(text, at + 1 + usize::from(signed))?;
     }
     Ok(at)
 }
 
 #[inline(always)]
-fn digits_end(scan: &Scanner, start: usize) -> Result<usize, Fault> {
+fn digits_end(bytes: &[u8], start: usize) -> Result<usize, Fault> {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
     let mut at = start;
-    while scan.byte(at).is_ascii_digit() {
+    // Eight at a time, because a branch for each digit would often be mispredicted.
+    while let Some(eight) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let values = u64::from_le_bytes(*eight) ^ (EACH * u64::from(b'0'));
+        let others = (values.wrapping_add(EACH * (0x80 - 10)) | values) & (EACH * 0x80);
+        at += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            break;
+        }
+    }
+    while bytes.get(at).is_some_and(u8::is_ascii_digit) {
         at += 1;
     }
     if at > start { Ok(at) } else { Err((at, Expected::Digit)) }
@@ -255,6 +242,7 @@ fn explain(text: &str, (offset, expected): Fault) -> JsonError {
         (Expected::StringByte, [b'\\', ..]) => "invalid escape in a string",
         (Expected::StringByte, _) => "unescaped control character in a string",
         (Expected::LessNesting, _) => "nesting deeper than 128 levels",
+        (Expected::End, _) => "text after the value",
         (_, []) => "unexpected end of the text",
         _ if rest.starts_with(b"NaN") => "NaN is not JSON (write null)",
         _ if rest.starts_with(b"Infinity") => "Infinity is not JSON (write null)",

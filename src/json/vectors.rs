@@ -1,0 +1,260 @@
+//! The two steps of scanning that use vector instructions, with the widest that the processor has.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use wide::u8x16;
+
+pub(super) const BLOCK: usize = 64;
+
+/// Bit `n` of each mask is about byte `n`. Bytes past the end of the text read as spaces.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Classes {
+    pub quotes: u64,
+    pub backslashes: u64,
+    /// Below U+0020, which includes tabs and line breaks.
+    pub controls: u64,
+    pub spaces: u64,
+    /// `n`, `r` and `t`, which most escapes end in.
+    pub escape_letters: u64,
+}
+
+pub(super) trait Vectors: Copy {
+    /// Sorts the first block of `text`.
+    fn classify(self, text: &[u8]) -> Classes;
+
+    /// Appends the bytes that `mask` picks from the block at `base`. The list must have room.
+    fn gather(self, text: &[u8], base: usize, mask: u64, list: &mut ByteList);
+}
+
+/// Work that is compiled once for each kind of vector.
+pub(super) trait Work {
+    fn run(&mut self, vectors: impl Vectors);
+}
+
+#[inline(always)]
+pub(super) fn run_with_best_vectors(work: &mut impl Work) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("bmi2") {
+        // SAFETY: the processor has those, and the first implies the rest that is compiled in.
+        return unsafe { avx512::run(work) };
+    }
+    run_with_16_bytes(work);
+}
+
+#[inline(never)]
+fn run_with_16_bytes(work: &mut impl Work) {
+    work.run(SixteenBytes);
+}
+
+const LIST_CAPACITY: usize = 3 * BLOCK;
+
+/// Bytes with their positions. It is not zeroed, as that would cost as much as filling it.
+#[derive(Clone)]
+pub(super) struct ByteList {
+    len: usize,
+    bytes: [MaybeUninit<u8>; LIST_CAPACITY],
+    positions: [MaybeUninit<u32>; LIST_CAPACITY],
+}
+
+impl ByteList {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self {
+            len: 0,
+            bytes: [const { MaybeUninit::uninit() }; _],
+            positions: [const { MaybeUninit::uninit() }; _],
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Whether a whole block fits, and one byte more.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.len < LIST_CAPACITY - BLOCK
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, position: usize, byte: u8) {
+        self.bytes[self.len].write(byte);
+        self.positions[self.len].write(position as u32);
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<(usize, u8)> {
+        // SAFETY: the first `len` entries of both arrays have been written.
+        (index < self.len).then(|| unsafe {
+            let position = self.positions.get_unchecked(index).assume_init();
+            (position as usize, self.bytes.get_unchecked(index).assume_init())
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct SixteenBytes;
+
+impl Vectors for SixteenBytes {
+    #[inline(always)]
+    fn classify(self, text: &[u8]) -> Classes {
+        let mut padded = [b' '; BLOCK];
+        let block = text.first_chunk().unwrap_or_else(|| {
+            padded[..text.len()].copy_from_slice(text);
+            &padded
+        });
+        let mut classes = Classes::default();
+        for (index, lane) in block.as_chunks().0.iter().enumerate() {
+            let lane = u8x16::from_array(*lane);
+            let is = |byte| lane.simd_eq(u8x16::splat(byte));
+            let bits = |hits: u8x16| u64::from(hits.to_bitmask()) << (16 * index);
+            classes.quotes |= bits(is(b'"'));
+            classes.backslashes |= bits(is(b'\\'));
+            classes.controls |= bits(lane.min(u8x16::splat(b' ' - 1)).simd_eq(lane));
+            classes.spaces |= bits(is(b' '));
+            classes.escape_letters |= bits(is(b'n') | is(b'r') | is(b't'));
+        }
+        classes
+    }
+
+    #[inline(always)]
+    fn gather(self, text: &[u8], base: usize, mut mask: u64, list: &mut ByteList) {
+        while mask != 0 {
+            let at = base + mask.trailing_zeros() as usize;
+            list.push(at, text[at]);
+            mask &= mask - 1;
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::{BLOCK, ByteList, Classes, Vectors, Work};
+
+    /// Made only by [`run`], so it proves that the processor has the instructions.
+    #[derive(Clone, Copy)]
+    struct Avx512;
+
+    #[target_feature(enable = "avx512vbmi2,bmi2,popcnt")]
+    pub fn run(work: &mut impl Work) {
+        work.run(Avx512);
+    }
+
+    impl Avx512 {
+        #[inline(always)]
+        fn load(self, text: &[u8]) -> __m512i {
+            // SAFETY: see the type. A masked load touches only the bytes that are present.
+            unsafe {
+                let present = _bzhi_u64(u64::MAX, text.len().min(BLOCK) as u32);
+                _mm512_mask_loadu_epi8(_mm512_set1_epi8(b' ' as i8), present, text.as_ptr().cast())
+            }
+        }
+
+        #[inline(always)]
+        fn find(self, block: __m512i, byte: u8) -> u64 {
+            // SAFETY: see the type.
+            unsafe { _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(byte as i8)) }
+        }
+    }
+
+    impl Vectors for Avx512 {
+        #[inline(always)]
+        fn classify(self, text: &[u8]) -> Classes {
+            let block = self.load(text);
+            Classes {
+                quotes: self.find(block, b'"'),
+                backslashes: self.find(block, b'\\'),
+                // SAFETY: see the type.
+                controls: unsafe { _mm512_cmplt_epu8_mask(block, _mm512_set1_epi8(b' ' as i8)) },
+                spaces: self.find(block, b' '),
+                escape_letters: self.find(block, b'n')
+                    | self.find(block, b'r')
+                    | self.find(block, b't'),
+            }
+        }
+
+        #[inline(always)]
+        fn gather(self, text: &[u8], base: usize, mask: u64, list: &mut ByteList) {
+            let offsets: [u8; BLOCK] = std::array::from_fn(|offset| offset as u8);
+            let bytes = &mut list.bytes[list.len..][..BLOCK];
+            let positions = &mut list.positions[list.len..][..BLOCK];
+            let count = mask.count_ones() as usize;
+            // SAFETY: see the type. Each store is inside those slices, and together they write
+            // the `count` entries that the list grows by.
+            unsafe {
+                _mm512_storeu_si512(
+                    bytes.as_mut_ptr().cast(),
+                    _mm512_maskz_compress_epi8(mask, self.load(&text[base..])),
+                );
+                let mut offsets = _mm512_maskz_compress_epi8(mask, self.load(&offsets));
+                for (index, sixteen) in positions.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+                    // Few blocks have more than 32, so this branch is easy to predict.
+                    if index >= 2 && count <= 16 * index {
+                        break;
+                    }
+                    let next = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(offsets));
+                    _mm512_storeu_si512(
+                        sixteen.as_mut_ptr().cast(),
+                        _mm512_add_epi32(next, _mm512_set1_epi32(base as i32)),
+                    );
+                    offsets = _mm512_alignr_epi32::<4>(offsets, offsets);
+                }
+            }
+            list.len += count;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct AgreesWithPlainLoops;
+
+    impl Work for AgreesWithPlainLoops {
+        fn run(&mut self, vectors: impl Vectors) {
+            let bytes: Vec<u8> = (0..=255).collect();
+            for (base, end) in (0..256).flat_map(|base| (base..=256).map(move |end| (base, end))) {
+                let text = &bytes[base..end];
+                let mask = |test: &dyn Fn(u8) -> bool| {
+                    (0..BLOCK).map(|at| u64::from(test(*text.get(at).unwrap_or(&b' '))) << at).sum()
+                };
+                let expected = Classes {
+                    quotes: mask(&|byte| byte == b'"'),
+                    backslashes: mask(&|byte| byte == b'\\'),
+                    controls: mask(&|byte| byte < b' '),
+                    spaces: mask(&|byte| byte == b' '),
+                    escape_letters: mask(&|byte| b"nrt".contains(&byte)),
+                };
+                assert_eq!(vectors.classify(text), expected);
+
+                let is_picked = |byte: u8| byte != b' ' && usize::from(byte) % 7 < end % 8;
+                let mut list = ByteList::new();
+                list.push(9, 9);
+                vectors.gather(&bytes[..end], base, mask(&is_picked), &mut list);
+                let picked = text.iter().take(BLOCK).filter(|&&byte| is_picked(byte));
+                assert!(
+                    (1..)
+                        .map_while(|index| list.get(index))
+                        .eq(picked.map(|&byte| (byte.into(), byte)))
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn every_kind_of_vector_agrees_with_plain_loops() {
+        run_with_best_vectors(&mut AgreesWithPlainLoops);
+        run_with_16_bytes(&mut AgreesWithPlainLoops);
+    }
+}
