@@ -4,6 +4,7 @@ use std::{mem, thread};
 
 use super::shorten::Half;
 use crate::publish::{PublishError, Scope, Typed};
+use crate::ring::Refusal;
 use crate::taxonomy::{Extra, Json};
 
 #[derive(Debug)]
@@ -24,6 +25,11 @@ impl Pair {
     pub fn open<T: Half>(scope: Scope, opening: T) -> Self {
         let state = match publish_half(opening, |half| scope.publish(T::TYPE, Typed(half))) {
             Ok(()) => State::Open,
+            Err(PublishError::Full { .. }) => {
+                // The closing event is lost with it.
+                scope.inbox().give_up(Refusal::Full, 1);
+                State::Refused(Box::new(PublishError::Full { dropped: 2 }))
+            }
             Err(refusal) => State::Refused(Box::new(refusal)),
         };
         Self { scope, state }
@@ -37,7 +43,9 @@ impl Pair {
     pub fn close<T: Half>(&mut self, closing: T) -> Result<(), PublishError> {
         // It stays open meanwhile: if the host's `Serialize` panics, the guard's drop closes it.
         let published = match self.state {
-            State::Open => publish_half(closing, |half| self.scope.publish(T::TYPE, Typed(half))),
+            State::Open => {
+                publish_half(closing, |half| self.scope.publish_closing(T::TYPE, Typed(half)))
+            }
             _ => Ok(()),
         };
         match mem::replace(&mut self.state, State::Closed) {

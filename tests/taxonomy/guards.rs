@@ -1,5 +1,6 @@
 use std::future::pending;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
 use std::task::{Context, Waker};
 use std::thread;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use umbilical::guard::{Lambda, ToolCall};
 use umbilical::taxonomy::{HilRequested, Json, ToolStarted};
-use umbilical::{Clock, EventError, Hub, PublishError, Scope};
+use umbilical::{Clock, EventError, Hub, PublishError, Scope, Tap};
 
 use crate::host::Host;
 
@@ -202,4 +203,28 @@ fn a_refusal_comes_from_the_closing_method() {
     let open = call(&host.agent);
     host.hub.unload("scout");
     assert_eq!(open.complete(Json::NULL), Err(PublishError::Closed));
+}
+
+#[test]
+fn a_full_backlog_never_splits_a_pair() {
+    let mut host = Host::with(Hub::builder().backlog_bytes(4096).build(), |agent| agent);
+    let ((entered, has_entered), (release, released)) = (mpsc::channel(), mpsc::channel());
+    let hold_the_dispatcher = Tap::new("hold").types(["tool.started"]).inline();
+    let tapped = host.agent.tap(hold_the_dispatcher, move |_, _| {
+        entered.send(())?;
+        Ok(released.recv()?)
+    });
+    tapped.unwrap();
+    let admitted = call(&host.agent);
+    has_entered.recv().unwrap();
+    while host.agent.publish("custom.fill", "{}").is_ok() {}
+
+    assert_eq!(call(&host.agent).fail(Json::NULL), Err(PublishError::Full { dropped: 2 }));
+    assert_eq!(admitted.complete(Json::content(&"x".repeat(20_000))), Ok(()));
+    release.send(()).unwrap();
+    let events = host.events();
+    let types = events.iter().map(|event| event.event_type()).filter(|name| *name != "custom.fill");
+    assert_eq!(types.collect::<Vec<_>>(), ["tool.started", "tool.completed"]);
+    let counters = host.agent.counters();
+    assert_eq!((counters.dropped, counters.last_seq - counters.published), (3, 3));
 }
