@@ -76,6 +76,7 @@ impl Receipt {
 pub(super) enum Room {
     ToTheCap,
     WillWait,
+    PastTheCap,
 }
 
 impl Inbox {
@@ -122,6 +123,7 @@ impl Inbox {
         let limit = match (room, self.byte_cap.saturating_sub(all_large)) {
             (Room::ToTheCap, limit) => limit,
             (Room::WillWait, limit) => limit.min(WAITING_BACKLOG_BYTES),
+            (Room::PastTheCap, _) => usize::MAX,
         };
         let (ticks, depth) = (self.clock.ticks(), depth.max(Handling::depth()));
         let pushed = self.ring.push(len, limit, extra, |frame| {
@@ -160,7 +162,7 @@ impl Inbox {
     }
 
     #[cold]
-    pub(super) fn give_up(&self, refusal: Refusal, events: u64) -> PublishError {
+    pub fn give_up(&self, refusal: Refusal, events: u64) -> PublishError {
         if refusal == Refusal::Closed {
             return PublishError::Closed;
         }

@@ -102,6 +102,18 @@ impl Scope {
         self.offer::<()>(event_type, payload, Room::ToTheCap, refused).map(drop)
     }
 
+    /// For the closing event of a pair, which is let in over the byte cap. Its opening event was
+    /// not, and that bounds the excess.
+    #[inline]
+    pub(crate) fn publish_closing(
+        &self,
+        event_type: &str,
+        payload: impl IntoPayload,
+    ) -> Result<(), PublishError> {
+        let refused = |refusal, _: Draft, _| Err(self.inbox().give_up(refusal, 1));
+        self.offer::<()>(event_type, payload, Room::PastTheCap, refused).map(drop)
+    }
+
     /// Like [`publish`](Self::publish), but waits for room in the ring rather than drop the event.
     /// It does not wait for slow taps; [`Agent::flush`](crate::Agent::flush) does.
     #[inline]
