@@ -26,7 +26,7 @@ pub type Events = &'static [Event<'static>];
 
 /// A coding agent's turns: the same on every run.
 pub fn mix() -> Events {
-    runs::generate(Rng::with_seed(SEED), MIX_EVENTS).leak()
+    side_by_side(runs::generate(Rng::with_seed(SEED), MIX_EVENTS))
 }
 
 /// Events of one type and one turn, whose payloads differ but all have 200 bytes.
@@ -51,7 +51,17 @@ pub fn small() -> Events {
 pub fn load(path: &Path) -> Result<Events> {
     let events = crate::ours::read_settled(path).with_context(|| path.display().to_string())?;
     ensure!(!events.is_empty(), "{} holds no events", path.display());
-    Ok(events.leak())
+    Ok(side_by_side(events))
+}
+
+/// Lays the payloads out in the order that they are published. A host's payload is in its cache,
+/// having just been made; scattered ones would time the memory's latency, for every contender.
+fn side_by_side(mut events: Vec<Event<'static>>) -> Events {
+    let mut rest: &str = events.iter().map(|event| event.payload).collect::<String>().leak();
+    for event in &mut events {
+        (event.payload, rest) = rest.split_at(event.payload.len());
+    }
+    events.leak()
 }
 
 #[cfg(test)]
