@@ -5,6 +5,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
+const MILLISECOND: u64 = 1_000_000;
+
 /// Where a hub gets timestamps, token-bucket time and latencies from. Clones share one time.
 ///
 /// A publisher reads only the processor's counter, and the sequencer turns that into a date. The
@@ -36,7 +38,7 @@ impl Clock {
 
     /// A clock for tests, which stands at `unix_ms` until it is [advanced](Self::advance).
     pub fn manual(unix_ms: u64) -> Self {
-        let manual = Some(Arc::new(AtomicU64::new(unix_ms.saturating_mul(1_000_000))));
+        let manual = Some(Arc::new(AtomicU64::new(unix_ms.saturating_mul(MILLISECOND))));
         Self { nanos_per_tick: 1.0, manual, ..Self::system() }
     }
 
@@ -76,15 +78,40 @@ impl Clock {
     }
 
     pub(crate) fn unix_ms(&self) -> u64 {
-        let anchor = self.anchor();
-        anchor.unix_ms(anchor.ticks)
+        self.anchor().unix_nanos as u64 / MILLISECOND
     }
 }
 
-impl Anchor {
+/// Turns ticks into timestamps. Most events fall in the same millisecond as the one before.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Calendar {
+    unix_ms: u64,
+    /// The stretch of ticks that is known to be in that millisecond.
+    first_tick: u64,
+    ticks: u64,
+}
+
+impl Calendar {
     #[inline(always)]
-    pub fn unix_ms(&self, ticks: u64) -> u64 {
-        let offset = ticks.wrapping_sub(self.ticks) as i64 as f64 * self.nanos_per_tick;
-        self.unix_nanos.saturating_add(offset as i64).max(0) as u64 / 1_000_000
+    pub fn unix_ms(&mut self, ticks: u64, anchor: &Anchor) -> u64 {
+        if ticks.wrapping_sub(self.first_tick) >= self.ticks {
+            *self = self.turned_to(ticks, anchor);
+        }
+        self.unix_ms
+    }
+
+    #[cold]
+    fn turned_to(self, ticks: u64, anchor: &Anchor) -> Self {
+        let offset = ticks.wrapping_sub(anchor.ticks) as i64 as f64 * anchor.nanos_per_tick;
+        let unix_nanos = anchor.unix_nanos.saturating_add(offset as i64).max(0) as u64;
+        let (unix_ms, nanos_left) =
+            (unix_nanos / MILLISECOND, MILLISECOND - unix_nanos % MILLISECOND);
+        // Two anchors differ by some nanoseconds, which must not make time run backwards.
+        let unix_ms = unix_ms + u64::from(unix_ms + 1 == self.unix_ms);
+        Self {
+            unix_ms,
+            first_tick: ticks,
+            ticks: (nanos_left as f64 / anchor.nanos_per_tick) as u64,
+        }
     }
 }

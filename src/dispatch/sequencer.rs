@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Ledger, Numbering};
-use crate::clock::Anchor;
-use crate::event::{Batch, Draft, MAX_BATCH_EVENTS, Origin, Time};
+use crate::clock::{Anchor, Calendar};
+use crate::event::{Batch, Draft, MAX_BATCH_EVENTS, Origin, Payload, Selection, Time};
 use crate::publish::{Arrival, Drain};
 use crate::replay::WindowSettings;
 use crate::stream::Stream;
@@ -59,7 +59,7 @@ pub(crate) struct Sequencer {
     settings: Settings,
     unnumbered: Option<Arrival>,
     skipped: u64,
-    latest_timestamp: u64,
+    calendar: Calendar,
 }
 
 impl Sequencer {
@@ -83,7 +83,7 @@ impl Sequencer {
             },
             unnumbered: None,
             skipped: 0,
-            latest_timestamp: 0,
+            calendar: Calendar::default(),
         }
     }
 
@@ -131,23 +131,19 @@ impl Sequencer {
     fn process(&mut self, mut arrival: Arrival, has_numbers: bool, anchor: Anchor) {
         let step = u64::from(self.numbering.is_some());
         let (first_seq, mut last_skipped) = (self.latest_seq(), 0);
-        let (mut seq, mut latest_timestamp) = (first_seq, self.latest_timestamp);
+        let (mut seq, mut calendar) = (first_seq, self.calendar);
         let batch = arrival.take_batch(&self.ledger.inbox, anchor.ticks, |header| {
             if header.skipped() > 0 {
                 seq += header.skipped() * step;
                 last_skipped = seq;
             }
             seq += step;
-            let ticks = match header.time() {
-                Time::Given { unix_ms } => return (seq, unix_ms),
-                Time::Ticks(ticks) => ticks,
-            };
-            // Two anchors differ by some nanoseconds, which must not make time run backwards.
-            let timestamp = anchor.unix_ms(ticks);
-            latest_timestamp = timestamp + u64::from(timestamp + 1 == latest_timestamp);
-            (seq, latest_timestamp)
+            match header.time() {
+                Time::Given { unix_ms } => (seq, unix_ms),
+                Time::Ticks(ticks) => (seq, calendar.unix_ms(ticks, &anchor)),
+            }
         });
-        self.latest_timestamp = latest_timestamp;
+        self.calendar = calendar;
         match batch {
             Some(batch) if has_numbers => {
                 self.skipped += (seq - first_seq).saturating_sub(batch.len() as u64);
@@ -171,13 +167,16 @@ impl Sequencer {
             rule: Rule::for_type(event_type),
             is_replayed: window.keeps(event_type),
         };
-        self.router.select(&mut batch, note_for, |batch, index, note| {
-            let Some(rule) = note.rule else { return };
-            let mut rewritten = String::new();
-            if rules.apply(rule, batch.payload(index), &mut rewritten) {
-                batch.replace_payload(index, rewritten.into());
+        self.router.sort(&batch, note_for);
+        for (note, indexes) in self.router.sorted() {
+            let Some(rule) = note.rule else { continue };
+            for index in indexes.clone() {
+                let mut rewritten = String::new();
+                if rules.apply(rule, batch.payload(index), &mut rewritten) {
+                    batch.replace_payload(index, rewritten.into());
+                }
             }
-        });
+        }
         let (ledger, latest_seq, batch) =
             (&self.ledger, batch.seq(batch.len() - 1), Arc::new(batch));
         if let Some(numbering) = &mut self.numbering {
@@ -186,7 +185,11 @@ impl Sequencer {
         ledger.latest_seq.store(latest_seq, Relaxed);
         ledger.published.store(ledger.published() + batch.len() as u64, Relaxed);
         if window.max_events > 0 {
-            let replayed = self.router.events_noted(|note| note.is_replayed);
+            let mut replayed = Selection::default();
+            self.router
+                .sorted()
+                .filter(|(note, _)| note.is_replayed)
+                .for_each(|(_, indexes)| replayed.add(indexes));
             lock(&ledger.window).append(&batch, replayed, last_skipped);
         }
         self.stream.append(&batch);
@@ -226,6 +229,7 @@ impl Sequencer {
         };
         unloaded.write_json(&mut json).expect("a path is plain text");
         let (payload, timestamp) = (&String::from_utf8_lossy(&json), Some(inbox.clock.unix_ms()));
+        let payload = Payload::trusted(payload);
         let draft = Draft { event_type: AgentUnloaded::TYPE, origin: &origin, payload, timestamp };
         let skipped = self.drain.take_unskipped().min(inbox.dropped() - self.skipped);
         let seq = self.latest_seq() + skipped + 1;

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::record::{Draft, Header, Origin, Record};
 use super::{Envelope, EventError, Payload};
+use crate::ring::CELL;
 
 /// Payload text that is too large to copy, or that a rule wrote.
 #[derive(Clone)]
@@ -18,6 +19,7 @@ impl SharedText {
         Ok(Self(bytes.slice_ref(Payload::from_bytes(bytes)?.as_str().as_bytes())))
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         // SAFETY: both ways of making one start from a `str`, and `Bytes` never changes.
         unsafe { str::from_utf8_unchecked(&self.0) }
@@ -64,7 +66,7 @@ impl Batch {
         sequenced_at: u64,
         mut number: impl FnMut(Header) -> (u64, u64),
     ) -> Self {
-        let mut entries = Vec::with_capacity(records.len().div_ceil(192));
+        let mut entries = Vec::with_capacity(records.len().div_ceil(2 * CELL));
         let mut offset = 0;
         while offset < records.len() {
             // SAFETY: each record ends where the next one starts.
@@ -131,7 +133,7 @@ impl Batch {
                 ..entry
             });
             let whole = self.payload(index).as_str();
-            if let Some(payload) = cut(whole).map(|len| &whole[..len]) {
+            if let Some(payload) = cut(whole).map(|len| Payload::trusted(&whole[..len])) {
                 origin.set(record.source(), record.loop_name(), record.turn_id(), record.sig());
                 let (event_type, timestamp) = (record.event_type(), Some(entry.timestamp));
                 Draft { event_type, origin: &origin, payload, timestamp }
@@ -163,7 +165,7 @@ impl Batch {
     #[inline]
     pub fn weight_of(&self, index: usize, payload_limit: usize) -> usize {
         let record = self.record(index);
-        let around_payload = record.header.record_size() - record.inline_payload().len();
+        let around_payload = record.header.record_size() - record.inline_payload().as_str().len();
         size_of::<Entry>() + around_payload + self.payload(index).as_str().len().min(payload_limit)
     }
 
@@ -190,10 +192,10 @@ impl Batch {
 
     #[inline(always)]
     pub fn payload(&self, index: usize) -> Payload<'_> {
-        Payload::trusted(match self.outside.get(self.entries[index].outside as usize) {
+        match self.outside.get(self.entries[index].outside as usize) {
             None => self.record(index).inline_payload(),
-            Some(text) => text.as_str(),
-        })
+            Some(text) => Payload::trusted(text.as_str()),
+        }
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::EventError;
-use crate::json::{self, JsonError, Kind, Raw};
+use crate::json::{self, JsonError, Kind, Outline, Raw, Span, Text};
 
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 
@@ -13,12 +13,16 @@ pub(crate) const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 /// assert!(umbilical::Payload::new("[1]").is_err());
 /// # Ok::<(), umbilical::EventError>(())
 /// ```
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Payload<'a>(Raw<'a>);
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    raw: Raw<'a>,
+    /// Its members' places, or none if they were not noted.
+    pub(crate) outline: &'a [Span],
+}
 
 impl<'a> Payload<'a> {
     /// `{}`.
-    pub const EMPTY: Payload<'static> = Payload(Raw::trusted("{}"));
+    pub const EMPTY: Payload<'static> = Payload::trusted("{}");
 
     /// Checks `json`: one object, at most 16 MiB, nested at most 128 deep.
     #[inline]
@@ -30,32 +34,60 @@ impl<'a> Payload<'a> {
     /// Like [`new`](Self::new), and checks that the bytes are UTF-8.
     #[inline]
     pub fn from_bytes(json: &'a [u8]) -> Result<Self, EventError> {
+        Self::new(Self::text_of(json)?)
+    }
+
+    #[inline]
+    pub(crate) fn text_of(json: &[u8]) -> Result<&str, EventError> {
         check_size(json.len())?;
-        let text = simdutf8::compat::from_utf8(json);
-        Self::new(text.map_err(|error| JsonError::not_utf8(error.valid_up_to()))?)
+        Ok(simdutf8::compat::from_utf8(json)
+            .map_err(|error| JsonError::not_utf8(error.valid_up_to()))?)
+    }
+
+    /// Like [`new`](Self::new), and notes where the members are.
+    pub(crate) fn outlined(json: &'a str, outline: &'a mut Outline) -> Result<Self, EventError> {
+        check_size(json.len())?;
+        let (raw, outline) = outline.validate(json)?;
+        Ok(Self { outline, ..Self::from_raw(raw)? })
     }
 
     /// For a value whose syntax and depth were checked as part of a larger text.
     #[inline]
     pub(crate) fn from_raw(raw: Raw<'a>) -> Result<Self, EventError> {
         check_size(raw.json().len())?;
-        if raw.kind() == Kind::Object { Ok(Self(raw)) } else { Err(EventError::NotAnObject) }
+        if raw.kind() == Kind::Object {
+            Ok(Self { raw, outline: &[] })
+        } else {
+            Err(EventError::NotAnObject)
+        }
     }
 
     #[inline]
-    pub(crate) fn trusted(json: &'a str) -> Self {
-        Self(Raw::trusted(json))
+    pub(crate) const fn trusted(json: &'a str) -> Self {
+        Self { raw: Raw::trusted(json), outline: &[] }
     }
 
     /// The JSON text, as it was published.
     #[inline]
     pub fn as_str(self) -> &'a str {
-        self.0.json()
+        self.raw.json()
     }
 
     #[inline]
     pub(crate) fn raw(self) -> Raw<'a> {
-        self.0
+        self.raw
+    }
+
+    /// Visits its members in written order, repeated keys included.
+    #[inline(always)]
+    pub(crate) fn each_member(self, mut visit: impl FnMut(Text<'a>, Raw<'a>)) {
+        if self.outline.is_empty() {
+            self.raw.members().for_each(|(key, value)| visit(key, value));
+        }
+        for span in self.outline {
+            let (key, value) = json::member_at(self.raw, span);
+            visit(key, value);
+        }
     }
 }
 
@@ -63,6 +95,14 @@ impl<'a> Payload<'a> {
 fn check_size(bytes: usize) -> Result<(), EventError> {
     if bytes > MAX_PAYLOAD_BYTES { Err(EventError::TooLarge(bytes)) } else { Ok(()) }
 }
+
+impl PartialEq for Payload<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
+impl Eq for Payload<'_> {}
 
 impl fmt::Display for Payload<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -1,20 +1,18 @@
 //! An event as bytes. The publisher writes it into the ring, and every reader reads that same
-//! layout: a header, the type, the origin's fields, then the payload unless it is kept outside.
+//! layout: a header, the type, the origin's fields, then the payload with its outline, unless it
+//! is kept outside.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-
-use super::EventError;
+use super::{EventError, Payload};
+use crate::json::Span;
 use crate::ring::CELL;
 
-/// Clock ticks at the publish, or with `GIVEN_TIME` a timestamp that came with the event.
-const TIME: Range<usize> = 0..8;
-/// How many events were given up on just before this one.
-const SKIPPED: Range<usize> = 8..12;
-const PAYLOAD_LEN: Range<usize> = 12..16;
-/// Four `u16`: where source, loop, turn and signature end, counted from the end of the type.
-const ORIGIN_ENDS: Range<usize> = 16..24;
-const TYPE_LEN: Range<usize> = 24..26;
+/// A `u64`: clock ticks at the publish, or with `GIVEN_TIME` a timestamp that came with the event.
+const TIME: usize = 0;
+/// A `u32`: how many events were given up on just before this one.
+const SKIPPED: usize = 8;
+/// A `u16` for each [`Part`]: where in the record it ends.
+const ENDS: usize = 12;
 /// How many taps' handlers stand between an outside event and this one.
 const DEPTH: usize = 26;
 const FLAGS: usize = 27;
@@ -22,15 +20,27 @@ const HEADER: usize = 28;
 
 /// The flags below it say which of the origin's fields are present.
 const GIVEN_TIME: u8 = 1 << 4;
+const FROM_LAMBDA: u8 = 1 << 5;
 
-const MAX_FIELD_BYTES: usize = 2048;
+pub(crate) const MAX_FIELD_BYTES: usize = 2048;
+
+#[derive(Clone, Copy)]
+enum Part {
+    Type,
+    Source,
+    Loop,
+    Turn,
+    Sig,
+    Outline,
+    Payload,
+}
 
 /// Source, loop, turn and signature, laid out once for the many records that share them.
 #[derive(Clone, Default)]
 pub(crate) struct Origin {
     text: String,
-    ends: [[u8; 2]; 4],
-    present: u8,
+    ends: [u16; 4],
+    flags: u8,
     too_long: Option<&'static str>,
 }
 
@@ -43,7 +53,8 @@ impl Origin {
         sig: Option<&str>,
     ) {
         self.text.clear();
-        (self.present, self.too_long) = (0, None);
+        (self.flags, self.too_long) =
+            (if source.starts_with("lambda:") { FROM_LAMBDA } else { 0 }, None);
         let fields =
             [("source", Some(source)), ("loop", loop_name), ("turn_id", turn), ("sig", sig)];
         for (index, (name, field)) in fields.into_iter().enumerate() {
@@ -52,16 +63,16 @@ impl Origin {
                 Some(field) => self.text.push_str(field),
                 None => {}
             }
-            self.present |= u8::from(field.is_some()) << index;
-            self.ends[index] = (self.text.len() as u16).to_le_bytes();
+            self.flags |= u8::from(field.is_some()) << index;
+            self.ends[index] = self.text.len() as u16;
         }
     }
 
     /// The source (0), loop (1), turn (2) or signature (3).
     pub fn field(&self, index: usize) -> Option<&str> {
-        let end = |index: usize| usize::from(u16::from_le_bytes(self.ends[index]));
+        let end = |index: usize| usize::from(self.ends[index]);
         let start = index.checked_sub(1).map_or(0, end);
-        (self.present & 1 << index != 0).then(|| &self.text[start..end(index)])
+        (self.flags & 1 << index != 0).then(|| &self.text[start..end(index)])
     }
 
     /// A field that was too long is stored empty, and must not pass for that in a nested origin.
@@ -75,12 +86,12 @@ impl Origin {
     }
 }
 
-/// What a record is written from. The type is at most 256 bytes, and the payload 16 MiB.
+/// What a record is written from. All of it together is under 64 KiB.
 #[derive(Clone, Copy)]
 pub(crate) struct Draft<'a> {
     pub event_type: &'a str,
     pub origin: &'a Origin,
-    pub payload: &'a str,
+    pub payload: Payload<'a>,
     pub timestamp: Option<u64>,
 }
 
@@ -88,25 +99,42 @@ impl Draft<'_> {
     /// The record's size, in whole cells.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        let len = HEADER + self.event_type.len() + self.origin.text.len() + self.payload.len();
-        len.next_multiple_of(CELL)
+        let payload = size_of_val(self.payload.outline) + self.payload.as_str().len();
+        (HEADER + self.event_type.len() + self.origin.text.len() + payload).next_multiple_of(CELL)
     }
 
     #[inline(always)]
     pub fn write(&self, out: &mut [u8]) {
-        let (header, text) = out.split_at_mut(HEADER);
-        header[TIME].copy_from_slice(&self.timestamp.unwrap_or(0).to_le_bytes());
-        header[SKIPPED].fill(0);
-        header[PAYLOAD_LEN].copy_from_slice(&(self.payload.len() as u32).to_le_bytes());
-        header[ORIGIN_ENDS].copy_from_slice(self.origin.ends.as_flattened());
-        header[TYPE_LEN].copy_from_slice(&(self.event_type.len() as u16).to_le_bytes());
-        header[DEPTH] = 0;
-        header[FLAGS] = self.origin.present | if self.timestamp.is_some() { GIVEN_TIME } else { 0 };
-        let (event_type, text) = text.split_at_mut(self.event_type.len());
-        let (origin, text) = text.split_at_mut(self.origin.text.len());
-        event_type.copy_from_slice(self.event_type.as_bytes());
-        origin.copy_from_slice(self.origin.text.as_bytes());
-        text[..self.payload.len()].copy_from_slice(self.payload.as_bytes());
+        let mut end = HEADER;
+        let mut append = |bytes: &[u8]| {
+            out[end..][..bytes.len()].copy_from_slice(bytes);
+            end += bytes.len();
+            end as u16
+        };
+        let type_end = append(self.event_type.as_bytes());
+        append(self.origin.text.as_bytes());
+        let outline_end = append(self.payload.outline.as_flattened());
+        let payload_end = append(self.payload.as_str().as_bytes());
+        let [source, loop_name, turn, sig] = self.origin.ends;
+        let ends = [
+            type_end,
+            type_end + source,
+            type_end + loop_name,
+            type_end + turn,
+            type_end + sig,
+            outline_end,
+            payload_end,
+        ];
+        for (part, end) in ends.into_iter().enumerate() {
+            put(out, ENDS + 2 * part, end.to_le_bytes());
+        }
+        put(out, TIME, self.timestamp.unwrap_or(0).to_le_bytes());
+        put(out, SKIPPED, [0; 4]);
+        put(
+            out,
+            DEPTH,
+            [0, self.origin.flags | if self.timestamp.is_some() { GIVEN_TIME } else { 0 }],
+        );
     }
 
     pub fn append_to(&self, records: &mut Vec<u8>) {
@@ -114,6 +142,11 @@ impl Draft<'_> {
         records.resize(start + self.size(), 0);
         self.write(&mut records[start..]);
     }
+}
+
+#[inline(always)]
+fn put<const N: usize>(record: &mut [u8], at: usize, bytes: [u8; N]) {
+    *record[..HEADER][at..].first_chunk_mut().expect("a field is inside the header") = bytes;
 }
 
 /// What is known only at the moment of publishing.
@@ -128,12 +161,11 @@ impl Stamp {
     /// Stamps the record at the start of `record`.
     #[inline(always)]
     pub fn apply(self, record: &mut [u8]) {
-        let header = &mut record[..HEADER];
-        if header[FLAGS] & GIVEN_TIME == 0 {
-            header[TIME].copy_from_slice(&self.ticks.to_le_bytes());
+        if record[FLAGS] & GIVEN_TIME == 0 {
+            put(record, TIME, self.ticks.to_le_bytes());
         }
-        header[SKIPPED].copy_from_slice(&self.skipped.to_le_bytes());
-        header[DEPTH] = self.depth;
+        put(record, SKIPPED, self.skipped.to_le_bytes());
+        put(record, DEPTH, [self.depth]);
     }
 
     /// Stamps a run of records. Skipped events come before the first.
@@ -153,33 +185,34 @@ pub(crate) enum Time {
     Given { unix_ms: u64 },
 }
 
+/// A record's first cell.
 #[derive(Clone, Copy)]
-pub(crate) struct Header<'a>(&'a [u8; HEADER]);
+pub(crate) struct Header<'a>(&'a [u8; CELL]);
 
 impl<'a> Header<'a> {
     #[inline(always)]
     fn of(record: &'a [u8]) -> Self {
-        Self(record.first_chunk().expect("a record starts with its header"))
+        Self(record.first_chunk().expect("a record has at least one cell"))
     }
 
     #[inline(always)]
-    fn number(self, field: Range<usize>) -> u64 {
-        let mut bytes = [0; 8];
-        bytes[..field.len()].copy_from_slice(&self.0[field]);
-        u64::from_le_bytes(bytes)
+    fn get<const N: usize>(self, at: usize) -> [u8; N] {
+        *self.0[at..].first_chunk().expect("a field is inside the cell")
     }
 
     #[inline(always)]
     pub fn time(self) -> Time {
-        match self.0[FLAGS] & GIVEN_TIME {
-            0 => Time::Ticks(self.number(TIME)),
-            _ => Time::Given { unix_ms: self.number(TIME) },
+        let time = u64::from_le_bytes(self.get(TIME));
+        if self.0[FLAGS] & GIVEN_TIME == 0 {
+            Time::Ticks(time)
+        } else {
+            Time::Given { unix_ms: time }
         }
     }
 
     #[inline(always)]
     pub fn skipped(self) -> u64 {
-        self.number(SKIPPED)
+        u32::from_le_bytes(self.get(SKIPPED)).into()
     }
 
     #[inline(always)]
@@ -187,24 +220,32 @@ impl<'a> Header<'a> {
         self.0[DEPTH]
     }
 
-    /// Where the type (0), source (1), loop (2), turn (3), signature (4) or payload (5) ends.
+    #[inline(always)]
+    pub fn is_from_lambda(self) -> bool {
+        self.0[FLAGS] & FROM_LAMBDA != 0
+    }
+
+    /// The type, padded with zeros, if it fits. That can be hashed and compared without a branch.
+    #[inline(always)]
+    pub fn short_type(self) -> Option<(u128, u128)> {
+        const ONES_THEN_ZEROS: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
+        let padding = 32usize.checked_sub(self.end_of(Part::Type as usize) - HEADER)?;
+        let keep = &ONES_THEN_ZEROS.as_flattened()[padding..];
+        let half = |at: usize| {
+            let keep = keep[at..].first_chunk().map_or(0, |keep| u128::from_le_bytes(*keep));
+            u128::from_le_bytes(self.get(HEADER + at)) & keep
+        };
+        Some((half(0), half(16)))
+    }
+
     #[inline(always)]
     fn end_of(self, part: usize) -> usize {
-        let origin_end = |field: usize| {
-            let at = ORIGIN_ENDS.start + 2 * field;
-            self.number(at..at + 2)
-        };
-        let after_type = match part {
-            0 => 0,
-            5 => origin_end(3) + self.number(PAYLOAD_LEN),
-            _ => origin_end(part - 1),
-        };
-        HEADER + (self.number(TYPE_LEN) + after_type) as usize
+        u16::from_le_bytes(self.get(ENDS + 2 * part)).into()
     }
 
     #[inline(always)]
     pub fn record_size(self) -> usize {
-        self.end_of(5).next_multiple_of(CELL)
+        self.end_of(Part::Payload as usize).next_multiple_of(CELL)
     }
 }
 
@@ -219,52 +260,61 @@ impl<'a> Record<'a> {
     /// `bytes` starts with a whole record, as [`Draft::write`] wrote it.
     #[inline(always)]
     pub unsafe fn at(bytes: &'a [u8]) -> Self {
-        Self { header: Header::of(bytes), bytes }
+        // SAFETY: a record is one or more cells.
+        Self { header: Header::of(unsafe { bytes.get_unchecked(..CELL) }), bytes }
     }
 
     #[inline(always)]
-    fn part(self, part: usize) -> &'a str {
-        let start = if part == 0 { HEADER } else { self.header.end_of(part - 1) };
-        // SAFETY: the header gives the bounds that `Draft::write` copied a `str` into.
-        unsafe {
-            str::from_utf8_unchecked(self.bytes.get_unchecked(start..self.header.end_of(part)))
-        }
+    fn part(self, part: Part) -> &'a [u8] {
+        let start =
+            (part as usize).checked_sub(1).map_or(HEADER, |before| self.header.end_of(before));
+        // SAFETY: the header gives the bounds that `Draft::write` copied the part into.
+        unsafe { self.bytes.get_unchecked(start..self.header.end_of(part as usize)) }
     }
 
     #[inline(always)]
-    fn optional(self, part: usize) -> Option<&'a str> {
-        (self.header.0[FLAGS] & 1 << (part - 1) != 0).then(|| self.part(part))
+    fn text(self, part: Part) -> &'a str {
+        // SAFETY: every part but the outline, which is not read here, was copied from a `str`.
+        unsafe { str::from_utf8_unchecked(self.part(part)) }
+    }
+
+    #[inline(always)]
+    fn optional(self, part: Part) -> Option<&'a str> {
+        (self.header.0[FLAGS] & 1 << (part as u8 - Part::Source as u8) != 0)
+            .then_some(self.text(part))
     }
 
     #[inline(always)]
     pub fn event_type(self) -> &'a str {
-        self.part(0)
+        self.text(Part::Type)
     }
 
     #[inline(always)]
     pub fn source(self) -> &'a str {
-        self.part(1)
+        self.text(Part::Source)
     }
 
     #[inline(always)]
     pub fn loop_name(self) -> Option<&'a str> {
-        self.optional(2)
+        self.optional(Part::Loop)
     }
 
     #[inline(always)]
     pub fn turn_id(self) -> Option<&'a str> {
-        self.optional(3)
+        self.optional(Part::Turn)
     }
 
     #[inline(always)]
     pub fn sig(self) -> Option<&'a str> {
-        self.optional(4)
+        self.optional(Part::Sig)
     }
 
-    /// Empty if the payload is kept outside.
+    /// A stand-in if the payload is kept outside.
     #[inline(always)]
-    pub fn inline_payload(self) -> &'a str {
-        self.part(5)
+    pub fn inline_payload(self) -> Payload<'a> {
+        let mut payload = Payload::trusted(self.text(Part::Payload));
+        payload.outline = self.part(Part::Outline).as_chunks::<{ size_of::<Span>() }>().0;
+        payload
     }
 
     pub fn bytes(self) -> &'a [u8] {

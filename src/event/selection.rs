@@ -18,7 +18,12 @@ impl Selection {
 
     #[inline(always)]
     pub fn insert(&mut self, index: usize) {
-        self.words[index / 64 % WORDS] |= 1 << (index % 64);
+        self.insert_if(index, true);
+    }
+
+    #[inline(always)]
+    pub fn insert_if(&mut self, index: usize, condition: bool) {
+        self.words[index / 64 % WORDS] |= u64::from(condition) << (index % 64);
     }
 
     #[inline]

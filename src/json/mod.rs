@@ -3,12 +3,14 @@
 //! A payload is never parsed into a tree on its way through. No library does that job with what
 //! we must carry (lone surrogates, 20-digit integers, `1e400`, repeated keys), hence this module.
 
+mod outline;
 mod raw;
 mod text;
 mod tokens;
 mod validate;
 mod vectors;
 
+pub(crate) use outline::{Outline, Span, member_at};
 pub(crate) use raw::{Kind, Raw};
 pub(crate) use text::{Measure, Text, write_string};
 pub use validate::JsonError;

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::LineError;
-use crate::event::{Envelope, EventError, Payload, check_event_type};
+use crate::event::{Envelope, EventError, MAX_FIELD_BYTES, Payload, check_event_type};
 use crate::json::{JsonError, Kind, Raw, Text, Validator};
 
-const MAX_FIELD_BYTES: usize = 2048;
 const MAX_EXACT_NUMBER: u64 = 1 << 53;
 
 /// An event read from JSON text. It borrows the text, and owns only fields that had escapes.

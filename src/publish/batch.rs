@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::inbox::{Extra, Room};
 use super::payload::Sealed;
 use super::{IntoPayload, PublishError, Receipt, Scope, Typed};
-use crate::event::{Draft, Envelope, EventError, Origin};
+use crate::event::{Draft, Envelope, EventError, Origin, Payload};
 use crate::ring::Refusal;
 use crate::taxonomy::Standalone;
 use crate::wait::block_on;
@@ -94,8 +94,10 @@ impl PublishBatch {
     pub fn push(&mut self, event_type: &str, payload: impl IntoPayload) -> Result<(), EventError> {
         let origin = self.scope.origin();
         if self.scope.admits(event_type, origin)? {
-            self.frames
-                .add_checked(Draft { event_type, origin, payload: "", timestamp: None }, payload)?;
+            self.frames.add_checked(
+                Draft { event_type, origin, payload: Payload::EMPTY, timestamp: None },
+                payload,
+            )?;
         }
         Ok(())
     }
@@ -111,8 +113,10 @@ impl PublishBatch {
         let (event_type, origin, timestamp) =
             (event.event_type, &self.origin, Some(event.timestamp));
         if self.scope.admits(event_type, origin)? {
-            self.frames
-                .add_checked(Draft { event_type, origin, payload: "", timestamp }, event.payload)?;
+            self.frames.add_checked(
+                Draft { event_type, origin, payload: Payload::EMPTY, timestamp },
+                event.payload,
+            )?;
         }
         Ok(())
     }

@@ -9,18 +9,24 @@ thread_local! {
 }
 
 /// Marks this thread as running a tap's handler, until dropped.
-pub(crate) struct Handling(());
+pub(crate) struct Handling {
+    /// A copy of `DEPTH`, which is slower to reach and seldom changes.
+    depth: u8,
+}
 
 impl Handling {
     /// `tap` is any number other than 0 that only this tap uses.
     pub fn begin(tap: usize) -> Self {
         TAP.set(tap);
-        Self(())
+        Self { depth: 0 }
     }
 
     #[inline(always)]
-    pub fn event_at_depth(&self, depth: u8) {
-        DEPTH.set(depth.saturating_add(1));
+    pub fn event_at_depth(&mut self, depth: u8) {
+        if self.depth != depth.saturating_add(1) {
+            self.depth = depth.saturating_add(1);
+            DEPTH.set(self.depth);
+        }
     }
 
     pub fn is_tap(tap: usize) -> bool {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use crate::event::{EventError, Payload, SharedText};
+use crate::json::Outline;
 use crate::taxonomy::EventPayload;
 
 /// Up to here a copy into the ring costs less than an allocation and a reference count.
@@ -30,8 +31,8 @@ pub trait Sealed {
 
 /// A valid payload, on its way to the ring.
 pub struct Checked<'a> {
-    /// Empty if there is a `large`.
-    pub(super) inline: &'a str,
+    /// A stand-in if there is a `large`.
+    pub(super) inline: Payload<'a>,
     pub(super) large: Option<SharedText>,
 }
 
@@ -39,9 +40,16 @@ impl Sealed for Payload<'_> {
     #[inline(always)]
     fn check<R>(self, then: impl FnOnce(Checked) -> R) -> Result<R, EventError> {
         Ok(then(match self.as_str() {
-            inline if inline.len() <= MAX_INLINE_BYTES => Checked { inline, large: None },
-            large => Checked { inline: "", large: Some(large.to_owned().into()) },
+            inline if inline.len() <= MAX_INLINE_BYTES => Checked { inline: self, large: None },
+            large => Checked { inline: Payload::EMPTY, large: Some(large.to_owned().into()) },
         }))
+    }
+}
+
+impl Sealed for &str {
+    #[inline(always)]
+    fn check<R>(self, then: impl FnOnce(Checked) -> R) -> Result<R, EventError> {
+        Payload::outlined(self, &mut Outline::default())?.check(then)
     }
 }
 
@@ -51,7 +59,7 @@ impl Sealed for Bytes {
         if self.len() <= MAX_INLINE_BYTES {
             return self[..].check(then);
         }
-        Ok(then(Checked { inline: "", large: Some(SharedText::from_payload(&self)?) }))
+        Ok(then(Checked { inline: Payload::EMPTY, large: Some(SharedText::from_payload(&self)?) }))
     }
 }
 
@@ -115,10 +123,9 @@ macro_rules! payload_via {
 }
 
 payload_via! {
-    for &str, text => Payload::new(text)?;
     for &String, text => text.as_str();
     for String, text => text.into_bytes();
-    for &[u8], bytes => Payload::from_bytes(bytes)?;
+    for &[u8], bytes => Payload::text_of(bytes)?;
     const N: for &[u8; N], bytes => bytes.as_slice();
     for &Vec<u8>, bytes => bytes.as_slice();
     for serde_json::Value, value => AsJson(value);

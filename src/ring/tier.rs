@@ -9,6 +9,9 @@ use crate::sync::AccessCheck;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 
+/// In cells.
+const FETCH_AHEAD: u64 = 48;
+
 pub(super) struct Tier<T> {
     /// For the cell that a frame starts in: its end position, doubled, plus one if it has an
     /// attachment. Positions only rise, so old marks need no clearing.
@@ -59,6 +62,7 @@ impl<T> Tier<T> {
         let index = self.index(position);
         let reserved = usize::from(attachment.is_some());
         self.check.write(index..index + cells as usize);
+        self.fetch_ahead(position, cells);
         // SAFETY: a frame is no longer than the slack, so it is inside `memory`. The claim makes
         // it exclusive. A cell is large and aligned enough for a box.
         unsafe {
@@ -70,6 +74,16 @@ impl<T> Tier<T> {
         }
         // Release pairs with the Acquire in `commit_at`: the bytes are seen with their mark.
         self.commits[index].store((position + cells) << 1 | reserved as u64, Release);
+    }
+
+    /// The next claim is an atomic operation, and waits for this frame's stores. Those would each
+    /// wait for the reader's core to give a line up, unless it was asked for well before.
+    #[inline(always)]
+    fn fetch_ahead(&self, position: u64, cells: u64) {
+        for ahead in (position + FETCH_AHEAD..).take(cells.min(FETCH_AHEAD) as usize) {
+            fetch_for_writing(self.cell(self.index(ahead)));
+        }
+        fetch_for_writing(&self.commits[self.index(position + FETCH_AHEAD)]);
     }
 
     /// The frame that starts at `position`, the first unread one, if it is committed here.
@@ -110,6 +124,15 @@ impl<T> Tier<T> {
     #[inline(always)]
     fn cell(&self, index: usize) -> *mut u8 {
         UnsafeCell::raw_get(self.memory.as_ptr().wrapping_add(self.padding + index * CELL))
+    }
+}
+
+#[inline(always)]
+fn fetch_for_writing<T>(_line: *const T) {
+    // SAFETY: a prefetch is a hint, which changes no memory and cannot fault.
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
     }
 }
 

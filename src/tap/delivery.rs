@@ -78,7 +78,7 @@ impl Delivery<'_> {
     #[inline]
     pub fn each(&mut self, mut handle: impl FnMut(&Event, &TapContext) -> HandlerResult) {
         let outlet = self.outlet;
-        let handling = Handling::begin(outlet.id());
+        let mut handling = Handling::begin(outlet.id());
         while let Some(events) = self.pending.front_mut() {
             // One handle moves along the batch, which spares a reference count per event.
             let mut event = Event { batch: events.batch.clone(), index: 0 };

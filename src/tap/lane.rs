@@ -7,7 +7,7 @@ use super::queue::{Parcel, TurnedAway};
 use super::task::Task;
 use super::{Handler, Outlet, Pool};
 use crate::clock::Clock;
-use crate::event::{Batch, Events, Selection, Time};
+use crate::event::{Batch, Envelope, Events, Selection, Time};
 use crate::filter::{Filter, Throw};
 use crate::publish::Inbox;
 
@@ -44,7 +44,8 @@ pub(crate) struct Lane {
     queued_bytes: usize,
     /// The current batch's matches and throws.
     pub(super) matches: Selection,
-    throws: Option<(u64, Throw)>,
+    throw_count: u64,
+    latest_throw: Option<(u64, Throw)>,
 }
 
 /// What every lane needs to know of a batch, worked out once.
@@ -98,7 +99,8 @@ impl Lane {
             task,
             queued_bytes: 0,
             matches,
-            throws: None,
+            throw_count: 0,
+            latest_throw: None,
         }
     }
 
@@ -113,10 +115,14 @@ impl Lane {
         self.exclude_own_origin && source == self.outlet.scope.source()
     }
 
-    pub(super) fn threw(&mut self, source: &str, throw: &Throw) {
-        if !self.is_own(source) {
-            self.throws =
-                Some((self.throws.as_ref().map_or(1, |(count, _)| count + 1), throw.clone()));
+    /// Events come type by type, so the latest throw need not be the last one reported.
+    pub(super) fn threw(&mut self, event: &Envelope, throw: &Throw) {
+        if self.is_own(event.source) {
+            return;
+        }
+        self.throw_count += 1;
+        if self.latest_throw.as_ref().is_none_or(|(seq, _)| *seq <= event.seq) {
+            self.latest_throw = Some((event.seq, throw.clone()));
         }
     }
 
@@ -132,8 +138,8 @@ impl Lane {
 
     /// Puts the matches that get past the loop protections in the queue.
     pub(super) fn deliver(&mut self, survey: &Survey) {
-        if let Some((count, latest)) = self.throws.take() {
-            self.outlet.note_throws(count, latest);
+        if let Some((_, latest)) = self.latest_throw.take() {
+            self.outlet.note_throws(std::mem::take(&mut self.throw_count), latest);
         }
         let (batch, mut selection) = (survey.batch, std::mem::take(&mut self.matches));
         let mut turned_away = TurnedAway::default();
@@ -161,7 +167,8 @@ impl Lane {
         let mut events = Events::new(survey.batch.clone(), selection);
         let mut bytes = survey.weight;
         // A tap that lags must not fill its queue with the events that it did not ask for.
-        if self.queued_bytes + bytes > self.outlet.queue.byte_cap() / 4 {
+        let is_lagging = self.queued_bytes + bytes > self.outlet.queue.byte_cap() / 4;
+        if is_lagging && events.len() < survey.batch.len() {
             let own_share: usize =
                 events.indexes.clone().map(|index| survey.batch.weight_of(index, usize::MAX)).sum();
             if own_share < bytes / 2 {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::lane::Survey;
 use super::{Lane, MAX_CHAIN, Outlet};
 use crate::clock::Clock;
-use crate::event::{Batch, Selection};
+use crate::event::{Batch, Record, Selection};
 use crate::filter::WhenSet;
 
 /// Hosts can make up types without end, so the table starts over at this size.
@@ -19,6 +19,7 @@ const MAX_ROUTES: usize = 1024;
 /// `N` is what the caller notes about each type, so that it needs no look-up of its own.
 pub(crate) struct Router<N> {
     lanes: Vec<Lane>,
+    route_by_short_type: HashMap<(u128, u128), usize>,
     route_by_type: HashMap<Box<str>, usize>,
     routes: Vec<Route<N>>,
     /// Types that have the same conditional taps share their compiled set.
@@ -27,7 +28,7 @@ pub(crate) struct Router<N> {
     /// The routes and lanes that the current batch has touched.
     busy_routes: Vec<usize>,
     busy_lanes: Busy,
-    from_lambdas: Option<Selection>,
+    from_lambdas: Selection,
     deep: Option<Selection>,
 }
 
@@ -66,13 +67,14 @@ impl<N: Copy> Router<N> {
     pub fn new(follow_timestamps: bool) -> Self {
         Self {
             lanes: Vec::new(),
+            route_by_short_type: HashMap::default(),
             route_by_type: HashMap::default(),
             routes: Vec::new(),
             conditions: Vec::new(),
             follow_timestamps,
             busy_routes: Vec::new(),
             busy_lanes: Busy::default(),
-            from_lambdas: None,
+            from_lambdas: Selection::default(),
             deep: None,
         }
     }
@@ -97,57 +99,51 @@ impl<N: Copy> Router<N> {
     }
 
     fn forget_routes(&mut self) {
+        self.route_by_short_type.clear();
         self.route_by_type.clear();
         self.routes.clear();
         self.conditions.clear();
     }
 
-    /// Finds each event's taps. `prepare` may change an event before any `when` reads it.
+    /// Sorts a batch's events by type.
     #[inline]
-    pub fn select(
-        &mut self,
-        batch: &mut Batch,
-        note_for: impl Fn(&str) -> N,
-        mut prepare: impl FnMut(&mut Batch, usize, N),
-    ) {
+    pub fn sort(&mut self, batch: &Batch, note_for: impl Fn(&str) -> N) {
         if self.routes.len() > MAX_ROUTES {
             self.forget_routes();
         }
         for index in 0..batch.len() {
             let record = batch.record(index);
-            let route_index = match self.route_by_type.get(record.event_type()) {
-                Some(&route) => route,
-                None => self.add_route(record.event_type(), &note_for),
-            };
-            if record.source().starts_with("lambda:") {
-                self.from_lambdas.get_or_insert_default().insert(index);
-            }
+            let known =
+                record.header.short_type().and_then(|short| self.route_by_short_type.get(&short));
+            let route_index = known.copied().unwrap_or_else(|| self.route_of(record, &note_for));
+            self.from_lambdas.insert_if(index, record.header.is_from_lambda());
             if record.header.depth() >= MAX_CHAIN {
                 self.deep.get_or_insert_default().insert(index);
             }
             let route = &mut self.routes[route_index];
             route.events.insert(index);
-            if !std::mem::replace(&mut route.is_busy, true) {
+            if !route.is_busy {
+                route.is_busy = true;
                 self.busy_routes.push(route_index);
-            }
-            prepare(batch, index, route.note);
-            if let Some(conditions) = route.conditions {
-                self.test_conditions(conditions, batch, index);
             }
         }
     }
 
-    fn test_conditions(&mut self, conditions: usize, batch: &Batch, index: usize) {
-        let Conditions { lanes, set } = &mut self.conditions[conditions];
-        let event = batch.envelope(index);
-        set.evaluate(&event, |member, verdict| {
-            let lane = lanes[member];
-            self.busy_lanes.insert(lane);
-            match verdict {
-                Ok(()) => self.lanes[lane].matches.insert(index),
-                Err(throw) => self.lanes[lane].threw(event.source, throw),
-            }
-        });
+    /// Each type of the batch just sorted: its note, and its events.
+    pub fn sorted(&self) -> impl Iterator<Item = (N, &Selection)> {
+        self.busy_routes.iter().map(|&route| (self.routes[route].note, &self.routes[route].events))
+    }
+
+    #[inline(never)]
+    fn route_of(&mut self, record: Record, note_for: &impl Fn(&str) -> N) -> usize {
+        let event_type = record.event_type();
+        let route = self
+            .route_by_type
+            .get(event_type)
+            .copied()
+            .unwrap_or_else(|| self.add_route(event_type, note_for));
+        self.route_by_short_type.extend(record.header.short_type().map(|short| (short, route)));
+        route
     }
 
     #[cold]
@@ -178,28 +174,35 @@ impl<N: Copy> Router<N> {
         self.routes.len() - 1
     }
 
-    /// The events of the batch just selected whose type's note passes `test`.
-    pub fn events_noted(&self, test: impl Fn(N) -> bool) -> Selection {
-        let mut events = Selection::default();
-        let routes = self.busy_routes.iter().map(|&route| &self.routes[route]);
-        routes.filter(|route| test(route.note)).for_each(|route| events.add(&route.events));
-        events
-    }
-
-    /// Hands the batch just selected to its taps.
+    /// Hands the batch just sorted to its taps. Going type by type keeps the branches predictable.
     pub fn deliver(&mut self, batch: &Arc<Batch>, clock: &Clock, is_last: bool) {
         for route in self.busy_routes.drain(..) {
             let route = &mut self.routes[route];
+            let events = std::mem::take(&mut route.events);
+            route.is_busy = false;
             for &lane in &route.plain {
                 self.busy_lanes.insert(lane);
-                self.lanes[lane].matches.add(&route.events);
+                self.lanes[lane].matches.add(&events);
             }
-            (route.events, route.is_busy) = (Selection::default(), false);
+            let Some(conditions) = route.conditions else { continue };
+            let Conditions { lanes, set } = &mut self.conditions[conditions];
+            for index in events {
+                let event = batch.envelope(index);
+                set.evaluate(&event, |member, verdict| {
+                    let lane = lanes[member];
+                    self.busy_lanes.insert(lane);
+                    match verdict {
+                        Ok(()) => self.lanes[lane].matches.insert(index),
+                        Err(throw) => self.lanes[lane].threw(&event, throw),
+                    }
+                });
+            }
         }
         let survey = Survey {
             batch,
             weight: batch.weight(),
-            from_lambdas: self.from_lambdas.take(),
+            from_lambdas: Some(std::mem::take(&mut self.from_lambdas))
+                .filter(|any| !any.is_empty()),
             deep: self.deep.take(),
             clock,
             follow_timestamps: self.follow_timestamps,
