@@ -20,6 +20,8 @@ const WATCH: Duration = Duration::from_millis(3);
 const SPINNING_WATCH: Duration = Duration::from_millis(100);
 const STALLED_NAP: Duration = Duration::from_millis(1);
 const TIDY_PERIOD: Duration = Duration::from_millis(500);
+/// Filters and inline handlers run here. Only the part that they use takes memory.
+const STACK_BYTES: usize = 8 << 20;
 /// In a long round, handlers are started after this many busy agents.
 const SUPERVISE_EVERY: usize = 64;
 
@@ -63,6 +65,7 @@ impl Dispatcher {
         };
         let thread = thread::Builder::new()
             .name("umbilical".into())
+            .stack_size(STACK_BYTES)
             .spawn(run)
             .expect("failed to spawn thread");
         let bell = Arc::new(Bell::new(thread.thread().clone()));

@@ -7,7 +7,6 @@ use super::vectors::{BLOCK, ByteList, Vectors, Work, run_with_best_vectors};
 /// A token's position and its byte. At the end that is the text's length and 0, again and again.
 pub(super) type Token = (usize, u8);
 
-/// The text is under 4 GiB, which every limit on input sees to.
 #[derive(Clone)]
 pub(super) struct Tokens<'a> {
     /// An index into the scanner's list. It is kept apart so that it can stay in a register.
@@ -112,9 +111,12 @@ impl Work for Scanner<'_> {
             let quotes = block.quotes & !(escapes << 1 | first_is_escaped);
             let common_ends = block.quotes | block.backslashes | block.escape_letters;
             let unusual = block.controls | escapes & !(common_ends >> 1);
-            first_is_escaped = escapes >> 63;
-            base += BLOCK;
-            if quotes | unusual | !in_string == 0 {
+            let is_all_string = quotes | unusual | !in_string == 0;
+            if !is_all_string && !self.list.admits(base) {
+                break;
+            }
+            (base, first_is_escaped) = (base + BLOCK, escapes >> 63);
+            if is_all_string {
                 continue;
             }
             // From an opening quote up to, and not including, its closing quote.
@@ -130,11 +132,8 @@ impl Work for Scanner<'_> {
                 }
             }
             vectors.gather(bytes, start, tokens, &mut self.list);
-            if !self.list.has_room() {
-                break;
-            }
         }
-        if base >= bytes.len() {
+        if base >= bytes.len() && self.list.admits(bytes.len()) {
             self.list.push(bytes.len(), 0);
             if in_string != 0 {
                 self.string_fault = Some(bytes.len());

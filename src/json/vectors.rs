@@ -23,7 +23,7 @@ pub(super) trait Vectors: Copy {
     /// Sorts the first block of `text`.
     fn classify(self, text: &[u8]) -> Classes;
 
-    /// Appends the bytes that `mask` picks from the block at `base`. The list must have room.
+    /// Appends the bytes that `mask` picks from the block at `base`. The list must admit it.
     fn gather(self, text: &[u8], base: usize, mask: u64, list: &mut ByteList);
 }
 
@@ -47,14 +47,17 @@ fn run_with_16_bytes(work: &mut impl Work) {
     work.run(SixteenBytes);
 }
 
-const LIST_CAPACITY: usize = 3 * BLOCK;
+const LIST_CAPACITY: usize = 2 * BLOCK;
 
-/// Bytes with their positions. It is not zeroed, as that would cost as much as filling it.
+/// Bytes with their positions, which are less than 64 KiB apart. It is small because recursive
+/// readers have one on each level, and not zeroed because that would cost as much as filling it.
 #[derive(Clone)]
 pub(super) struct ByteList {
     len: usize,
+    /// What the positions count from.
+    origin: usize,
     bytes: [MaybeUninit<u8>; LIST_CAPACITY],
-    positions: [MaybeUninit<u32>; LIST_CAPACITY],
+    positions: [MaybeUninit<u16>; LIST_CAPACITY],
 }
 
 impl ByteList {
@@ -62,6 +65,7 @@ impl ByteList {
     pub fn new() -> Self {
         Self {
             len: 0,
+            origin: 0,
             bytes: [const { MaybeUninit::uninit() }; _],
             positions: [const { MaybeUninit::uninit() }; _],
         }
@@ -77,16 +81,19 @@ impl ByteList {
         self.len = 0;
     }
 
-    /// Whether a whole block fits, and one byte more.
+    /// Whether all of the block at `base` fits. If so, the list is ready for it.
     #[inline(always)]
-    pub fn has_room(&self) -> bool {
-        self.len < LIST_CAPACITY - BLOCK
+    pub fn admits(&mut self, base: usize) -> bool {
+        if self.len == 0 {
+            self.origin = base;
+        }
+        self.len <= LIST_CAPACITY - BLOCK && base - self.origin < usize::from(u16::MAX) - BLOCK
     }
 
     #[inline(always)]
     pub fn push(&mut self, position: usize, byte: u8) {
         self.bytes[self.len].write(byte);
-        self.positions[self.len].write(position as u32);
+        self.positions[self.len].write((position - self.origin) as u16);
         self.len += 1;
     }
 
@@ -95,7 +102,7 @@ impl ByteList {
         // SAFETY: the first `len` entries of both arrays have been written.
         (index < self.len).then(|| unsafe {
             let position = self.positions.get_unchecked(index).assume_init();
-            (position as usize, self.bytes.get_unchecked(index).assume_init())
+            (self.origin + usize::from(position), self.bytes.get_unchecked(index).assume_init())
         })
     }
 }
@@ -196,18 +203,18 @@ mod avx512 {
                     bytes.as_mut_ptr().cast(),
                     _mm512_maskz_compress_epi8(mask, self.load(&text[base..])),
                 );
-                let mut offsets = _mm512_maskz_compress_epi8(mask, self.load(&offsets));
-                for (index, sixteen) in positions.as_chunks_mut::<16>().0.iter_mut().enumerate() {
-                    // Few blocks have more than 32, so this branch is easy to predict.
-                    if index >= 2 && count <= 16 * index {
-                        break;
-                    }
-                    let next = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(offsets));
+                let offsets = _mm512_maskz_compress_epi8(mask, self.load(&offsets));
+                let start = _mm512_set1_epi16((base - list.origin) as i16);
+                let widen = |half| _mm512_add_epi16(_mm512_cvtepu8_epi16(half), start);
+                _mm512_storeu_si512(
+                    positions.as_mut_ptr().cast(),
+                    widen(_mm512_castsi512_si256(offsets)),
+                );
+                if count > 32 {
                     _mm512_storeu_si512(
-                        sixteen.as_mut_ptr().cast(),
-                        _mm512_add_epi32(next, _mm512_set1_epi32(base as i32)),
+                        positions[32..].as_mut_ptr().cast(),
+                        widen(_mm512_extracti64x4_epi64::<1>(offsets)),
                     );
-                    offsets = _mm512_alignr_epi32::<4>(offsets, offsets);
                 }
             }
             list.len += count;
