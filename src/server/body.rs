@@ -49,6 +49,8 @@ impl Bodies {
                 // All at once: bodies that each held a part could wait for each other for ever.
                 let most = declared.unwrap_or(MAX_BODY_BYTES);
                 held.room = self.room.clone().acquire_many_owned(most as u32).await.ok();
+                // Pages that stay untouched cost nothing, and growing by steps would.
+                held.bytes.reserve_exact(most - held.bytes.len());
                 began = Instant::now();
             }
             held.bytes.reserve(size.saturating_sub(held.bytes.len()));

@@ -17,8 +17,8 @@ use crate::wait::block_on;
 
 /// A larger body would keep an async worker from its other connections for too long.
 const INLINE_BYTES: usize = 512 << 10;
-/// Events go to the ring in slices, so that a body is never in memory twice.
-const SLICE_BYTES: usize = 128 << 10;
+/// Events go to the ring in slices, so the sequencer works meanwhile and no body is held twice.
+const SLICE_BYTES: usize = 48 << 10;
 const MAX_LISTED_REJECTIONS: usize = 10_000;
 
 /// What became of a body.
@@ -52,8 +52,6 @@ fn is_zero(count: &u64) -> bool {
 #[derive(Serialize)]
 struct Interrupted {
     published: u64,
-    #[serde(skip)]
-    has_more: bool,
 }
 
 pub(super) async fn publish(
@@ -62,29 +60,24 @@ pub(super) async fn publish(
     body: Body,
 ) -> Result<Response, ApiError> {
     let _under_way = daemon.publishes.token();
-    daemon.roster.get(&agent_id).await?;
+    let agent = daemon.roster.get(&agent_id)?;
     let body = daemon.bodies.read(body).await?;
     if body.len() <= INLINE_BYTES {
-        return Ok(answer(&daemon, &agent_id, &body).await);
+        return Ok(answer(&agent, &body).await);
     }
-    Ok(off_the_workers(move || block_on(answer(&daemon, &agent_id, &body))).await)
+    Ok(off_the_workers(move || block_on(answer(&agent, &body))).await)
 }
 
-async fn answer(daemon: &Daemon, agent_id: &str, body: &[u8]) -> Response {
-    let mut so_far = Interrupted { published: 0, has_more: true };
-    let mut found = daemon.roster.get(agent_id).await.ok();
-    while let Some(agent) = found {
-        match publish_rest(&agent, body, so_far.published).await {
-            Ok(verdict) if verdict.accepted > 0 => return Json(verdict).into_response(),
-            Ok(verdict) => return nothing_usable(verdict),
-            Err(interrupted) => so_far = interrupted,
+async fn answer(agent: &Agent, body: &[u8]) -> Response {
+    match publish_body(agent, body).await {
+        Ok(verdict) if verdict.accepted > 0 => Json(verdict).into_response(),
+        Ok(verdict) => nothing_usable(verdict),
+        Err(so_far) => {
+            let fault =
+                format!("the agent was unloaded after {} of these events", so_far.published);
+            Code::Unloaded.because(fault).with(so_far)
         }
-        // An agent that is only restarting takes the rest.
-        let successor = daemon.roster.successor(&agent).await;
-        found = successor.filter(|_| so_far.has_more);
     }
-    let fault = format!("the agent was unloaded after {} of these events", so_far.published);
-    Code::Unloaded.because(fault).with(so_far)
 }
 
 fn nothing_usable(verdict: Verdict) -> Response {
@@ -95,14 +88,11 @@ fn nothing_usable(verdict: Verdict) -> Response {
     Code::NoUsableEvents.because(fault).with(verdict)
 }
 
-/// Publishes the events of `body` but for the first `done`.
-async fn publish_rest(agent: &Agent, body: &[u8], done: u64) -> Result<Verdict, Interrupted> {
+async fn publish_body(agent: &Agent, body: &[u8]) -> Result<Verdict, Interrupted> {
     let (mut verdict, mut batch) = (Verdict::default(), agent.batch());
     let (mut pushed, mut slice_bytes) = (0, 0);
-    let interrupted = |pushed: u64, unsent: usize| Interrupted {
-        published: pushed - unsent as u64,
-        has_more: unsent > 0,
-    };
+    let interrupted =
+        |pushed: u64, unsent: usize| Interrupted { published: pushed - unsent as u64 };
     for line in lines::body(body) {
         let event = match &line.event {
             Ok(event) => event.envelope(),
@@ -120,14 +110,10 @@ async fn publish_rest(agent: &Agent, body: &[u8], done: u64) -> Result<Verdict, 
             batch.publish_async().await.map_err(|_| interrupted(pushed, batch.len()))?;
             slice_bytes = 0;
         }
-        if pushed >= done {
-            if let Err(error) = batch.push_envelope(&event) {
-                verdict.reject(line.number, &error);
-                continue;
-            }
-            slice_bytes += line.bytes.len();
+        match batch.push_envelope(&event) {
+            Ok(()) => (pushed, slice_bytes) = (pushed + 1, slice_bytes + line.bytes.len()),
+            Err(error) => verdict.reject(line.number, &error),
         }
-        pushed += 1;
     }
     verdict.accepted = pushed + verdict.omitted;
     if verdict.accepted > 0 {

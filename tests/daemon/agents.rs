@@ -113,7 +113,7 @@ async fn snapshots_mask_secrets_and_nothing_else() {
     let hub = Hub::builder().handler("failing", failing).build();
     let (api, server) = Api::serving(Server::builder(hub)).await;
     let config = json!({
-        "instructions": "Be brief. See https://docs.example/guide/getting-started-quickly",
+        "instructions": "Be brief. See https://docs.example/@guide/getting-started-quickly",
         "model": {"max_tokens": 4096, "params": [{"key": "api_key", "value": "SECRET-1"}, {"key": "top_k", "value": "5"}]},
         "providers": [{"id": "p", "apiKey": "SECRET-2", "baseUrl": "https://me:SECRET/3@api.example/v1"}],
         "adapters": {"telegram": {"enabled": true, "config": {"bot_token": "SECRET-4", "pin": "SECRET-A"}}},
@@ -151,4 +151,26 @@ async fn snapshots_mask_secrets_and_nothing_else() {
         assert_eq!(shown.pointer(same), config.pointer(same));
     }
     assert_eq!(shown["providers"][0]["baseUrl"], "https://[redacted]@api.example/v1");
+}
+
+#[tokio::test]
+async fn a_config_sent_over_http_names_no_file_outside_the_agents_folder() {
+    let (machine, (api, server)) = (Machine::new(), with_a_sink().await);
+    for file in ["a/agent.json", "a/ca.pem", "outside.pem"] {
+        machine.write(file, "{}");
+    }
+    server.start(api.address, &[machine.path().join("a")]).unwrap();
+    let outside = machine.path().join("outside.pem");
+    let outside = outside.to_str().unwrap();
+    let cases = [
+        ("a", "ca.pem", 200),
+        ("a", "../outside.pem", 400),
+        ("a", outside, 400),
+        ("b", outside, 400),
+    ];
+    for (id, file, expected) in cases {
+        let mut config: Value = serde_json::from_str(&with_tap("t")).unwrap();
+        config["umbilical_taps"][0]["options"] = json!({"ca_file": file});
+        assert_eq!(api.put(id, &config.to_string()).await.0, expected, "{id}: {file}");
+    }
 }

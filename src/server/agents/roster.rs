@@ -1,14 +1,14 @@
 //! Loads, reconfigures and unloads, one change at a time for each id.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
 use super::folder::{Edit, Folder};
 use crate::agent::{Agent, LoadError};
-use crate::config::AgentConfig;
+use crate::config::{AgentConfig, ConfigError};
 use crate::hub::Hub;
 use crate::log::LogLevel;
 use crate::server::error::ApiError;
@@ -63,42 +63,28 @@ impl Roster {
         }
     }
 
-    async fn turn(&self, id: &str) -> Turn<'_> {
-        self.settled.until(|| lock(&self.changing).insert(id.into()).then_some(())).await;
+    fn turn(&self, id: &str) -> Turn<'_> {
+        block_on(self.settled.until(|| lock(&self.changing).insert(id.into()).then_some(())));
         Turn { roster: self, id: id.into() }
     }
 
-    /// The agent with this id. If there is none just now, it first waits for a change under way.
-    pub async fn get(&self, id: &str) -> Result<Agent, ApiError> {
-        match self.hub.get(id) {
-            Some(agent) => Ok(agent),
-            None => self.get_settled(id).await.ok_or_else(|| ApiError::unknown_agent(id)),
-        }
-    }
-
-    /// What took the place of an agent that was unloaded.
-    pub async fn successor(&self, agent: &Agent) -> Option<Agent> {
-        let is_another = |next: &Agent| !Arc::ptr_eq(next.ledger(), agent.ledger());
-        self.get_settled(agent.id()).await.filter(is_another)
-    }
-
-    async fn get_settled(&self, id: &str) -> Option<Agent> {
-        let _turn = self.turn(id).await;
-        self.hub.get(id)
+    pub fn get(&self, id: &str) -> Result<Agent, ApiError> {
+        self.hub.get(id).ok_or_else(|| ApiError::unknown_agent(id))
     }
 
     /// Loads or reconfigures, and says whether the agent is new. A config from outside names no
     /// folder: a new agent has none, and so no scripts, and a loaded one keeps its own.
     pub(super) fn put(&self, mut config: AgentConfig) -> Result<(Agent, bool), LoadError> {
-        let _turn = block_on(self.turn(&config.id));
+        let _turn = self.turn(&config.id);
         let loaded = self.hub.get(&config.id);
         config.folder = loaded.as_ref().and_then(|agent| agent.config().folder.clone());
+        check_files(&config)?;
         let is_new = loaded.is_none();
         Ok((self.apply(loaded, config)?, is_new))
     }
 
     pub(super) fn remove(&self, id: &str) -> Option<Agent> {
-        let _turn = block_on(self.turn(id));
+        let _turn = self.turn(id);
         self.hub.unload(id)
     }
 
@@ -174,7 +160,7 @@ impl Roster {
             return Ok(self.remove(&folder.agent_id).map(|_| "unloaded, as its config is gone"));
         }
         let config = folder.read()?;
-        let _turn = block_on(self.turn(&folder.agent_id));
+        let _turn = self.turn(&folder.agent_id);
         let (id, old) = (config.id.clone(), self.hub.get(&folder.agent_id));
         let done = match old {
             Some(old) if old.id() != id => {
@@ -182,17 +168,33 @@ impl Roster {
                 self.hub.unload(old.id());
                 Some("loaded under its new id")
             }
-            Some(old) if edit == Edit::Scripts => {
-                // A tap that a new config leaves as it was would keep its old code.
-                self.hub.check(&config)?;
-                self.hub.unload(old.id());
-                self.apply(None, config).map(|_| Some("restarted, as its scripts changed"))?
-            }
-            Some(old) if old.config().document == config.document => None,
+            Some(old) if edit == Edit::Config && old.config().document == config.document => None,
             Some(old) => self.apply(Some(old), config).map(|_| Some("reconfigured"))?,
             None => self.apply(None, config).map(|_| Some("loaded"))?,
         };
         folder.note_in_force(id);
         Ok(done)
     }
+}
+
+/// Built-ins read the files that their `…_file` options name. A config from outside may name only
+/// those in the agent's folder, and does not learn whether others exist.
+fn check_files(config: &AgentConfig) -> Result<(), ConfigError> {
+    let folder = config.folder.as_ref().and_then(|folder| folder.canonicalize().ok());
+    let is_inside = |name: &str| {
+        let holds = |folder: &PathBuf| {
+            folder.join(name).canonicalize().is_ok_and(|file| file.starts_with(folder))
+        };
+        folder.as_ref().is_some_and(holds)
+    };
+    for tap in &config.taps {
+        let options = tap.expanded_options().map_err(|error| config.tap_error(&tap.name, error))?;
+        for (key, value) in options.iter().filter(|(key, _)| key.ends_with("_file")) {
+            if !value.as_str().is_none_or(is_inside) {
+                let rule = "a config sent over HTTP can name only files in the agent's folder";
+                return Err(config.tap_error(&tap.name, format!("options.{key}: {rule}")));
+            }
+        }
+    }
+    Ok(())
 }

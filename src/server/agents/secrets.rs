@@ -20,15 +20,17 @@ const SHORTEST_SOUGHT: usize = 6;
 const SHORTEST_PATH_SECRET: usize = 20;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let anywhere = "secret|passw|passphrase|credential|api.?key|private.?key|token([^si]|$)";
-    let at_the_end = "[^-]keys?|auth|authorization|cookie|pass|pwd|seed|jwt|dsn|creds|bearer|-key";
+    let anywhere = "secret|passw|passphrase|credential|api.?key|private.?key|token([^i]|$)";
+    let at_the_end = ".keys?|auth|authorization|cookie|pass|pwd|seed|jwt|dsn|creds|bearer";
     let sections = "headers|^env|env$|env.?vars|environment";
     pattern(&format!("(?i){anywhere}|({at_the_end})$|({sections})$"))
 });
 
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?<scheme>[A-Za-z][A-Za-z0-9+.-]*://)(?:(?<user>[^\s"?]*)@)?(?<host>[^\s"/?\#]*)(?<path>[^\s"?\#]*)(?<query>[^\s"]*)"#,
+        r#"(?x) (?<scheme> [A-Za-z][A-Za-z0-9+.-]*:// )
+        (?: (?<user> [^\s"/?\#:]* (?: : [^\s"]* )? ) @ )? # People leave a password unescaped.
+        (?<host> [^\s"/?\#]* ) (?<path> [^\s"?\#]* ) (?<query> [^\s"]* )"#,
     )
 });
 

@@ -29,7 +29,7 @@ impl FromRequestParts<Arc<Daemon>> for Named {
 
     async fn from_request_parts(parts: &mut Parts, daemon: &Arc<Daemon>) -> Result<Self, ApiError> {
         let AgentPath { agent_id: name } = AgentPath::from_request_parts(parts, daemon).await?;
-        daemon.roster.get(&name).await.map(Self).or_else(|unknown| {
+        daemon.roster.get(&name).map(Self).or_else(|unknown| {
             let mut agents = daemon.hub.agents();
             agents.retain(|agent| {
                 let config = agent.config();

@@ -38,6 +38,7 @@ pub(super) struct Feed {
     /// It never reads. It makes the stream keep events from the start, and says how far it is.
     gauge: StreamReader,
     seats: Arc<Semaphore>,
+    max_readers: usize,
     heartbeat: Duration,
 }
 
@@ -48,15 +49,20 @@ impl Feed {
         max_readers: usize,
         heartbeat: Duration,
     ) -> io::Result<Self> {
-        let gauge = hub.stream(0);
+        let (gauge, max_readers) = (hub.stream(0), max_readers.min(Semaphore::MAX_PERMITS));
         Ok(Self {
             epoch,
             cursors: Cursors::open(hub.state().cloned(), *gauge.buffered().end())?,
             frames: FrameCache::new(gauge.take_share_of_cap(FRAME_SHARE)),
             gauge,
-            seats: Arc::new(Semaphore::new(max_readers.min(Semaphore::MAX_PERMITS))),
+            seats: Arc::new(Semaphore::new(max_readers)),
+            max_readers,
             heartbeat,
         })
+    }
+
+    fn readers(&self) -> usize {
+        self.max_readers - self.seats.available_permits()
     }
 
     pub fn reserve_cursors(&self) {

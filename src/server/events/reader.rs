@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use tokio::task::yield_now;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Feed;
 use super::control::{Reason, write_gap};
@@ -19,6 +19,11 @@ use crate::stream::{StreamItem, StreamReader};
 const CHUNK_BYTES: usize = 16 << 10;
 /// How long a reader filters before it lets other connections have the worker.
 const TURN: Duration = Duration::from_micros(500);
+/// A write costs some microseconds however little it holds. So a reader that has caught up rests
+/// this long for each open reader, and together they leave the workers time for publishers.
+const REST_PER_READER: Duration = Duration::from_micros(25);
+/// Timers are no finer, so a few readers never rest.
+const SHORTEST_REST: Duration = Duration::from_millis(1);
 
 pub(super) struct Wanted {
     pub agent_id: Option<String>,
@@ -45,6 +50,7 @@ impl Reader {
     /// Whole frames, or `None` once the hub has shut down and all is sent.
     pub async fn next_chunk(&mut self) -> Option<Bytes> {
         self.turn_began = Instant::now();
+        let mut rest = Some(REST_PER_READER * self.feed.readers() as u32);
         while self.shared.is_none() && self.gathered.len() < CHUNK_BYTES {
             let until_heartbeat = self.feed.heartbeat.saturating_sub(self.last_heartbeat.elapsed());
             if until_heartbeat.is_zero() {
@@ -54,6 +60,11 @@ impl Reader {
             let item = match self.stream.try_recv() {
                 Some(item) => item,
                 None if !self.gathered.is_empty() => break,
+                None if let Some(rest) = rest.take().filter(|rest| *rest >= SHORTEST_REST) => {
+                    sleep(rest).await;
+                    self.turn_began = Instant::now();
+                    continue;
+                }
                 None => {
                     let received = timeout(until_heartbeat, self.stream.recv_async()).await;
                     self.turn_began = Instant::now();
