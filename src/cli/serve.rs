@@ -17,7 +17,8 @@ use super::terminal;
 
 /// With the server's own time for publishers and readers, this stays within `STOP_DEADLINE`.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
-const STOP_DEADLINE: Duration = Duration::from_millis(4700);
+const STOP_DEADLINE: Duration = Duration::from_millis(4600);
+const STOP_STEPS: u32 = 20;
 /// Many systems allow a process 1,024 at first, which is fewer than our connections.
 const OPEN_FILES: u64 = 1 << 16;
 const LISTEN_BACKLOG: u32 = 4096;
@@ -90,7 +91,10 @@ async fn serve(arguments: Arguments) -> Outcome {
     let serving = tokio::spawn(async move { server.serve(listener, stop).await });
     let too_late = async {
         let _ = stopping.await;
-        sleep(STOP_DEADLINE).await;
+        // In steps, so that a machine that was suspended meanwhile still gets to log its losses.
+        for _ in 0..STOP_STEPS {
+            sleep(STOP_DEADLINE / STOP_STEPS).await;
+        }
     };
     tokio::select! {
         served = serving => served.map_err(Failure::of)?,
