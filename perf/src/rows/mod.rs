@@ -28,6 +28,7 @@ rows! {
     when_one,
     when_100,
     filter_cli,
+    sse,
 }
 
 pub struct Row {
