@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use futures_util::StreamExt;
+use memmap2::MmapMut;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
@@ -16,6 +17,8 @@ const MAX_BODY_BYTES: usize = 64 << 20;
 const TOTAL_BYTES: usize = 80 << 20;
 /// A body this small takes no more than its connection's buffer, and never waits.
 const FREE_BYTES: usize = 128 << 10;
+/// A larger body gets pages of its own. An allocator would keep them after it, beside the next one's.
+const HEAP_BYTES: usize = 4 << 20;
 /// A whole body may take this many times as long as one pause.
 const PAUSES_PER_BODY: u32 = 8;
 
@@ -26,8 +29,13 @@ pub(super) struct Bodies {
 
 /// A whole body. It counts towards the total until it is dropped.
 pub(super) struct HeldBody {
-    bytes: Vec<u8>,
+    store: Store,
     room: Option<OwnedSemaphorePermit>,
+}
+
+enum Store {
+    Heap(Vec<u8>),
+    Pages { pages: MmapMut, filled: usize },
 }
 
 impl Bodies {
@@ -37,11 +45,11 @@ impl Bodies {
 
     pub async fn read(&self, body: Body) -> Result<HeldBody, ApiError> {
         let declared = body.size_hint().exact().map(|len| len.try_into().unwrap_or(usize::MAX));
-        let mut held = HeldBody { bytes: Vec::new(), room: None };
+        let mut held = HeldBody { store: Store::Heap(Vec::new()), room: None };
         let (mut chunks, mut began) = (body.into_data_stream(), Instant::now());
         let mut chunk = bytes::Bytes::new();
         loop {
-            let size = declared.unwrap_or(held.bytes.len() + chunk.len());
+            let size = declared.unwrap_or(held.len() + chunk.len());
             if size > MAX_BODY_BYTES {
                 return Err(Code::BodyTooLarge.because("a body can be at most 64 MiB; split it"));
             }
@@ -49,12 +57,10 @@ impl Bodies {
                 // All at once: bodies that each held a part could wait for each other for ever.
                 let most = declared.unwrap_or(MAX_BODY_BYTES);
                 held.room = self.room.clone().acquire_many_owned(most as u32).await.ok();
-                // Pages that stay untouched cost nothing, and growing by steps would.
-                held.bytes.reserve_exact(most - held.bytes.len());
+                held.make_room_for(most);
                 began = Instant::now();
             }
-            held.bytes.reserve(size.saturating_sub(held.bytes.len()));
-            held.bytes.extend_from_slice(&chunk);
+            held.append(&chunk);
             let in_all = self.longest_pause.saturating_mul(PAUSES_PER_BODY);
             let patience = in_all.saturating_sub(began.elapsed()).min(self.longest_pause);
             chunk = match timeout(patience, chunks.next()).await {
@@ -73,9 +79,31 @@ impl Bodies {
 }
 
 impl HeldBody {
+    fn make_room_for(&mut self, most: usize) {
+        let Store::Heap(start) = &mut self.store else { return };
+        let Some(pages) = (most > HEAP_BYTES).then(|| MmapMut::map_anon(most).ok()).flatten()
+        else {
+            return start.reserve_exact(most - start.len());
+        };
+        let start = std::mem::take(start);
+        self.store = Store::Pages { pages, filled: 0 };
+        self.append(&start);
+    }
+
+    fn append(&mut self, chunk: &[u8]) {
+        match &mut self.store {
+            Store::Heap(bytes) => bytes.extend_from_slice(chunk),
+            Store::Pages { pages, filled } => {
+                pages[*filled..][..chunk.len()].copy_from_slice(chunk);
+                *filled += chunk.len();
+            }
+        }
+    }
+
     fn with_spare_room_returned(mut self) -> Self {
+        let len = self.len();
         if let Some(room) = &mut self.room {
-            drop(room.split(room.num_permits().saturating_sub(self.bytes.len())));
+            drop(room.split(room.num_permits().saturating_sub(len)));
         }
         self
     }
@@ -85,6 +113,9 @@ impl Deref for HeldBody {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.bytes
+        match &self.store {
+            Store::Heap(bytes) => bytes,
+            Store::Pages { pages, filled } => &pages[..*filled],
+        }
     }
 }

@@ -31,6 +31,15 @@ async fn a_body_over_the_limit_is_refused_and_its_sender_can_read_why() {
 }
 
 #[tokio::test]
+async fn a_large_body_of_unknown_length_arrives_whole() {
+    let (api, _) = Api::new().await;
+    api.load("a", "{}").await;
+    let lines = (0..50).map(|n| Ok::<_, std::io::Error>(numbered(n..n + 1, 100_000)));
+    let body = reqwest::Body::wrap_stream(futures_util::stream::iter(lines));
+    assert_eq!(api.publish("a", body).await, 51);
+}
+
+#[tokio::test]
 async fn a_large_body_that_is_slow_to_come_holds_up_no_small_one() {
     let (api, _) = Api::new().await;
     api.load("a", "{}").await;
