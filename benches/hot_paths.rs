@@ -29,20 +29,26 @@ mod publish {
     #[divan::bench(args = PAYLOAD_BYTES)]
     fn text(bencher: Bencher, bytes: usize) {
         let json = payload(bytes);
-        with_agent(0, |agent| bencher.bench_local(|| agent.publish_wait("custom.x", black_box(&json)).unwrap()));
+        with_agent(0, |agent| {
+            bencher.bench_local(|| agent.publish_wait("custom.x", black_box(&json)).unwrap())
+        });
     }
 
     #[divan::bench(args = PAYLOAD_BYTES)]
     fn bytes(bencher: Bencher, bytes: usize) {
         let json = Bytes::from(payload(bytes));
-        with_agent(0, |agent| bencher.bench_local(|| agent.publish_wait("custom.x", json.clone()).unwrap()));
+        with_agent(0, |agent| {
+            bencher.bench_local(|| agent.publish_wait("custom.x", json.clone()).unwrap())
+        });
     }
 
     #[divan::bench(args = PAYLOAD_BYTES)]
     fn checked(bencher: Bencher, bytes: usize) {
         let json = payload(bytes);
         let checked = Payload::new(&json).unwrap();
-        with_agent(0, |agent| bencher.bench_local(|| agent.publish_wait("custom.x", black_box(checked)).unwrap()));
+        with_agent(0, |agent| {
+            bencher.bench_local(|| agent.publish_wait("custom.x", black_box(checked)).unwrap())
+        });
     }
 }
 
@@ -62,9 +68,12 @@ mod matching {
 
     #[divan::bench(args = [1, 100, 1000])]
     fn equalities(bencher: Bencher, taps: usize) {
-        let compile = |tool| When::compile(&format!("event.payload.name === 'tool_{tool}'")).unwrap();
+        let compile =
+            |tool| When::compile(&format!("event.payload.name === 'tool_{tool}'")).unwrap();
         let mut set = WhenSet::new(&(0..taps).map(compile).collect::<Vec<_>>());
-        with_event(200, |event| bencher.bench_local(|| set.evaluate(black_box(event), |tap, _| _ = black_box(tap))));
+        with_event(200, |event| {
+            bencher.bench_local(|| set.evaluate(black_box(event), |tap, _| _ = black_box(tap)))
+        });
     }
 }
 
@@ -76,7 +85,9 @@ mod truncation {
     #[divan::bench(args = PAYLOAD_BYTES, sample_size = 256)]
     fn into_the_window(bencher: Bencher, bytes: usize) {
         let json = Bytes::from(payload(bytes));
-        with_agent(2000, |agent| bencher.bench_local(|| agent.publish_wait("custom.x", json.clone()).unwrap()));
+        with_agent(2000, |agent| {
+            bencher.bench_local(|| agent.publish_wait("custom.x", json.clone()).unwrap())
+        });
     }
 
     #[divan::bench(args = PAYLOAD_BYTES)]
@@ -86,7 +97,8 @@ mod truncation {
             (0..100).for_each(|_| agent.publish_wait("custom.x", json.clone()).unwrap());
             agent.flush();
             let length = |event: &umbilical::ReplayEvent| event.envelope().payload.as_str().len();
-            bencher.bench_local(|| agent.replay(None, 100).events.iter().map(length).sum::<usize>());
+            bencher
+                .bench_local(|| agent.replay(None, 100).events.iter().map(length).sum::<usize>());
         });
     }
 }

@@ -22,7 +22,7 @@ pub struct Clock {
 /// One moment on both the counter and the calendar.
 #[derive(Clone, Copy)]
 pub(crate) struct Anchor {
-    pub ticks: u64,
+    ticks: u64,
     unix_nanos: i64,
     nanos_per_tick: f64,
 }

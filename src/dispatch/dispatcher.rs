@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::Sequencer;
 use super::sequencer::Turn;
-use crate::clock::Clock;
+use crate::clock::{Anchor, Clock};
 use crate::ring::{Bell, Cord, Flags};
 use crate::sync::lock;
 use crate::tap::Pool;
@@ -19,6 +19,7 @@ const NAP: Duration = Duration::from_micros(50);
 const WATCH: Duration = Duration::from_millis(3);
 const SPINNING_WATCH: Duration = Duration::from_millis(100);
 const STALLED_NAP: Duration = Duration::from_millis(1);
+const ANCHOR_PERIOD: Duration = Duration::from_millis(1);
 const TIDY_PERIOD: Duration = Duration::from_millis(500);
 /// Filters and inline handlers run here. Only the part that they use takes memory.
 const STACK_BYTES: usize = 8 << 20;
@@ -54,6 +55,7 @@ impl Dispatcher {
                 bell,
                 desk: shared_desk,
                 pool,
+                anchor: clock.anchor(),
                 clock,
                 spin,
                 seats,
@@ -110,6 +112,8 @@ struct Rounds {
     desk: Arc<Mutex<Desk>>,
     pool: Arc<Pool>,
     clock: Clock,
+    /// Renewed often enough to follow the machine's clock when that is set.
+    anchor: Anchor,
     spin: bool,
     seats: Vec<Option<Box<Seat>>>,
     /// The seats whose rings are polled, and those that may hold memory or unlogged losses.
@@ -120,11 +124,14 @@ struct Rounds {
 
 impl Rounds {
     fn run(mut self) {
-        let mut tidied = Instant::now();
+        let (mut tidied, mut anchored) = (Instant::now(), Instant::now());
         loop {
             let now = Instant::now();
             if self.bell.answer() {
                 self.answer_bell(now);
+            }
+            if now - anchored >= ANCHOR_PERIOD {
+                (anchored, self.anchor) = (now, self.clock.anchor());
             }
             let pause = self.take_turns(now);
             let handlers_wait = self.pool.supervise(now);
@@ -170,11 +177,10 @@ impl Rounds {
     /// Gives each watched agent a turn, and says how soon one of them needs the next.
     fn take_turns(&mut self, now: Instant) -> Option<Duration> {
         let watch = if self.spin { SPINNING_WATCH } else { WATCH };
-        let (mut anchor, mut pause, mut busy) = (None, None::<Duration>, 0);
+        let (mut pause, mut busy) = (None::<Duration>, 0);
         self.watched.retain(|&number| {
             let Some(seat) = &mut self.seats[number] else { return false };
-            let turn =
-                seat.sequencer.take_turn(|| *anchor.get_or_insert_with(|| self.clock.anchor()));
+            let turn = seat.sequencer.take_turn(&self.anchor);
             if turn == Turn::Finished {
                 self.seats[number] = None;
                 lock(&self.desk).free_seats.push(number);

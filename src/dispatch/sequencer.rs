@@ -87,8 +87,7 @@ impl Sequencer {
         }
     }
 
-    /// `anchor` is called only if there are events to date.
-    pub(super) fn take_turn(&mut self, mut anchor: impl FnMut() -> Anchor) -> Turn {
+    pub(super) fn take_turn(&mut self, anchor: &Anchor) -> Turn {
         let mut turn = Turn::Quiet;
         for _ in 0..BATCHES_PER_TURN {
             let Some(arrival) = self.unnumbered.take().or_else(|| self.drain.next()) else {
@@ -97,7 +96,7 @@ impl Sequencer {
             };
             turn = if arrival.caught_up { Turn::CaughtUp } else { Turn::Behind };
             match self.has_numbers() {
-                Some(has_numbers) => self.process(arrival, has_numbers, anchor()),
+                Some(has_numbers) => self.process(arrival, has_numbers, anchor),
                 None => (self.unnumbered, turn) = (Some(arrival), Turn::Stalled),
             }
             if turn != Turn::Behind {
@@ -128,11 +127,11 @@ impl Sequencer {
         self.numbering.as_ref().map_or(0, |numbering| numbering.latest)
     }
 
-    fn process(&mut self, mut arrival: Arrival, has_numbers: bool, anchor: Anchor) {
+    fn process(&mut self, mut arrival: Arrival, has_numbers: bool, anchor: &Anchor) {
         let step = u64::from(self.numbering.is_some());
         let (first_seq, mut last_skipped) = (self.latest_seq(), 0);
         let (mut seq, mut calendar) = (first_seq, self.calendar);
-        let batch = arrival.take_batch(&self.ledger.inbox, anchor.ticks, |header| {
+        let batch = arrival.take_batch(&self.ledger.inbox, |header| {
             if header.skipped() > 0 {
                 seq += header.skipped() * step;
                 last_skipped = seq;
@@ -140,7 +139,7 @@ impl Sequencer {
             seq += step;
             match header.time() {
                 Time::Given { unix_ms } => (seq, unix_ms),
-                Time::Ticks(ticks) => (seq, calendar.unix_ms(ticks, &anchor)),
+                Time::Ticks(ticks) => (seq, calendar.unix_ms(ticks, anchor)),
             }
         });
         self.calendar = calendar;

@@ -90,13 +90,15 @@ impl fmt::Display for Envelope<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn check_event_type(name: &str) -> Result<(), EventError> {
+    if is_usual_type(name.as_bytes()) { Ok(()) } else { check_unusual_type(name) }
+}
+
+fn check_unusual_type(name: &str) -> Result<(), EventError> {
     let broken_rule = if name.is_empty() || name.len() > 256 {
         "must be 1 to 256 bytes long"
-    } else if !is_printable_ascii(name.as_bytes())
-        && name.chars().any(|char| char.is_whitespace() || char.is_control())
-    {
+    } else if name.chars().any(|char| char.is_whitespace() || char.is_control()) {
         "must not hold white space or control characters"
     } else if name.starts_with("stream.") {
         "must not be in the `stream.` namespace, which is kept for control frames"
@@ -106,16 +108,16 @@ pub(crate) fn check_event_type(name: &str) -> Result<(), EventError> {
     Err(EventError::Type(broken_rule))
 }
 
-/// Every publish asks this, so the usual lengths take three overlapping words and no loop.
+/// 8 to 32 bytes of printable ASCII, outside `stream.`. Every publish asks, so it takes four
+/// overlapping words and no loop.
 #[inline(always)]
-fn is_printable_ascii(name: &[u8]) -> bool {
+fn is_usual_type(name: &[u8]) -> bool {
     const EACH: u64 = u64::from_le_bytes([1; 8]);
-    if !(8..=24).contains(&name.len()) {
-        return name.iter().all(u8::is_ascii_graphic);
-    }
+    let Some(last @ ..=24) = name.len().checked_sub(8) else { return false };
     let faults = |at: usize| {
-        let word = name[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        let word = name[at.min(last)..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
         word.wrapping_sub(EACH * u64::from(b'!')) | word.wrapping_add(EACH) | word
     };
-    (faults(0) | faults(name.len() / 2 - 4) | faults(name.len() - 8)) & (EACH * 0x80) == 0
+    (faults(0) | faults(8) | faults(16) | faults(24)) & (EACH * 0x80) == 0
+        && !name.starts_with(b"stream.")
 }

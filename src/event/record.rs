@@ -105,16 +105,12 @@ impl Draft<'_> {
 
     #[inline(always)]
     pub fn write(&self, out: &mut [u8]) {
-        let mut end = HEADER;
-        let mut append = |bytes: &[u8]| {
-            out[end..][..bytes.len()].copy_from_slice(bytes);
-            end += bytes.len();
-            end as u16
-        };
-        let type_end = append(self.event_type.as_bytes());
-        append(self.origin.text.as_bytes());
-        let outline_end = append(self.payload.outline.as_flattened());
-        let payload_end = append(self.payload.as_str().as_bytes());
+        let type_end = append::<8>(out, HEADER, self.event_type.as_bytes());
+        let origin_end = append::<16>(out, type_end, self.origin.text.as_bytes());
+        let outline_end = append::<16>(out, origin_end, self.payload.outline.as_flattened());
+        let payload_end = append::<64>(out, outline_end, self.payload.as_str().as_bytes());
+        let [type_end, outline_end, payload_end] =
+            [type_end as u16, outline_end as u16, payload_end as u16];
         let [source, loop_name, turn, sig] = self.origin.ends;
         let ends = [
             type_end,
@@ -142,6 +138,25 @@ impl Draft<'_> {
         records.resize(start + self.size(), 0);
         self.write(&mut records[start..]);
     }
+}
+
+/// Copies `bytes` to `at`, and gives where they end. The usual lengths, from `N` to three times
+/// that, take three overlapping moves and no call.
+#[inline(always)]
+fn append<const N: usize>(record: &mut [u8], at: usize, bytes: &[u8]) -> usize {
+    let (len, out) = (bytes.len(), &mut record[at..][..bytes.len()]);
+    if (N..=3 * N).contains(&len) {
+        for start in [0, (len - N) / 2, len - N] {
+            if let (Some(out), Some(bytes)) =
+                (out[start..].first_chunk_mut::<N>(), bytes[start..].first_chunk())
+            {
+                *out = *bytes;
+            }
+        }
+    } else if len > 0 {
+        out.copy_from_slice(bytes);
+    }
+    at + len
 }
 
 #[inline(always)]

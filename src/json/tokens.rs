@@ -109,8 +109,7 @@ impl Work for Scanner<'_> {
             let block = vectors.classify(&bytes[base..]);
             let escapes = escape_starts(block.backslashes & !first_is_escaped);
             let quotes = block.quotes & !(escapes << 1 | first_is_escaped);
-            let common_ends = block.quotes | block.backslashes | block.escape_letters;
-            let unusual = block.controls | escapes & !(common_ends >> 1);
+            let unusual = block.controls | escapes & !(block.escape_ends >> 1);
             let is_all_string = quotes | unusual | !in_string == 0;
             if !is_all_string && !self.list.admits(base) {
                 break;

@@ -7,6 +7,9 @@ use wide::u8x16;
 
 pub(super) const BLOCK: usize = 64;
 
+/// What nearly all escapes end in. No two have the same low six bits.
+const ESCAPE_ENDS: [u8; 5] = *b"\"\\nrt";
+
 /// Bit `n` of each mask is about byte `n`. Bytes past the end of the text read as spaces.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Classes {
@@ -15,8 +18,8 @@ pub(super) struct Classes {
     /// Below U+0020, which includes tabs and line breaks.
     pub controls: u64,
     pub spaces: u64,
-    /// `n`, `r` and `t`, which most escapes end in.
-    pub escape_letters: u64,
+    /// Those of [`ESCAPE_ENDS`].
+    pub escape_ends: u64,
 }
 
 pub(super) trait Vectors: Copy {
@@ -36,7 +39,7 @@ pub(super) trait Work {
 pub(super) fn run_with_best_vectors(work: &mut impl Work) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("bmi2") {
-        // SAFETY: the processor has those, and the first implies the rest that is compiled in.
+        // SAFETY: the processor has those, and every one that does has the rest.
         return unsafe { avx512::run(work) };
     }
     run_with_16_bytes(work);
@@ -127,7 +130,8 @@ impl Vectors for SixteenBytes {
             classes.backslashes |= bits(is(b'\\'));
             classes.controls |= bits(lane.min(u8x16::splat(b' ' - 1)).simd_eq(lane));
             classes.spaces |= bits(is(b' '));
-            classes.escape_letters |= bits(is(b'n') | is(b'r') | is(b't'));
+            classes.escape_ends |=
+                bits(ESCAPE_ENDS.into_iter().fold(u8x16::ZERO, |any, end| any | is(end)));
         }
         classes
     }
@@ -146,13 +150,23 @@ impl Vectors for SixteenBytes {
 mod avx512 {
     use std::arch::x86_64::*;
 
-    use super::{BLOCK, ByteList, Classes, Vectors, Work};
+    use super::{BLOCK, ByteList, Classes, ESCAPE_ENDS, Vectors, Work};
+
+    /// A byte is in [`ESCAPE_ENDS`] if it equals its entry. No other entry can equal its byte.
+    const ENDS_BY_LOW_BITS: [u8; BLOCK] = {
+        let (mut table, mut next) = ([b'n'; BLOCK], 0);
+        while next < ESCAPE_ENDS.len() {
+            table[ESCAPE_ENDS[next] as usize % BLOCK] = ESCAPE_ENDS[next];
+            next += 1;
+        }
+        table
+    };
 
     /// Made only by [`run`], so it proves that the processor has the instructions.
     #[derive(Clone, Copy)]
     struct Avx512;
 
-    #[target_feature(enable = "avx512vbmi2,bmi2,popcnt")]
+    #[target_feature(enable = "avx512vbmi,avx512vbmi2,bmi1,bmi2,popcnt")]
     pub fn run(work: &mut impl Work) {
         work.run(Avx512);
     }
@@ -177,6 +191,8 @@ mod avx512 {
     impl Vectors for Avx512 {
         #[inline(always)]
         fn classify(self, text: &[u8]) -> Classes {
+            // SAFETY: a prefetch is a hint, which cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(text.as_ptr().wrapping_add(16 * BLOCK).cast()) };
             let block = self.load(text);
             Classes {
                 quotes: self.find(block, b'"'),
@@ -184,9 +200,13 @@ mod avx512 {
                 // SAFETY: see the type.
                 controls: unsafe { _mm512_cmplt_epu8_mask(block, _mm512_set1_epi8(b' ' as i8)) },
                 spaces: self.find(block, b' '),
-                escape_letters: self.find(block, b'n')
-                    | self.find(block, b'r')
-                    | self.find(block, b't'),
+                // SAFETY: see the type.
+                escape_ends: unsafe {
+                    _mm512_cmpeq_epi8_mask(
+                        block,
+                        _mm512_permutexvar_epi8(block, self.load(&ENDS_BY_LOW_BITS)),
+                    )
+                },
             }
         }
 
@@ -241,7 +261,7 @@ mod tests {
                     backslashes: mask(&|byte| byte == b'\\'),
                     controls: mask(&|byte| byte < b' '),
                     spaces: mask(&|byte| byte == b' '),
-                    escape_letters: mask(&|byte| b"nrt".contains(&byte)),
+                    escape_ends: mask(&|byte| ESCAPE_ENDS.contains(&byte)),
                 };
                 assert_eq!(vectors.classify(text), expected);
 

@@ -33,11 +33,11 @@ impl Arrival {
     pub fn take_batch(
         &mut self,
         inbox: &Inbox,
-        now: u64,
         number: impl FnMut(Header) -> (u64, u64),
     ) -> Option<Batch> {
         let records =
             Some(std::mem::take(&mut self.records)).filter(|records| !records.is_empty())?;
+        let now = inbox.clock.ticks();
         // SAFETY: only `Inbox::offer` puts bytes in the ring, and its callers write whole records.
         Some(unsafe { Batch::new(inbox.agent_id.clone(), records, self.large.take(), now, number) })
     }

@@ -10,7 +10,7 @@ use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 
 /// In cells.
-const FETCH_AHEAD: u64 = 48;
+const FETCH_AHEAD: u64 = 128;
 
 pub(super) struct Tier<T> {
     /// For the cell that a frame starts in: its end position, doubled, plus one if it has an
@@ -80,10 +80,15 @@ impl<T> Tier<T> {
     /// wait for the reader's core to give a line up, unless it was asked for well before.
     #[inline(always)]
     fn fetch_ahead(&self, position: u64, cells: u64) {
-        for ahead in (position + FETCH_AHEAD..).take(cells.min(FETCH_AHEAD) as usize) {
-            fetch_for_writing(self.cell(self.index(ahead)));
+        let ahead = FETCH_AHEAD.min(self.commits.len() as u64 / 4);
+        let first = self.index(position + cells.max(ahead));
+        fetch_for_writing(&self.commits[self.index(position + cells + ahead)]);
+        // In groups, so that frames of the usual sizes all take the same branches.
+        let (mut next, end) = (first, first + cells.min(ahead) as usize);
+        while next < end {
+            (0..6).for_each(|ahead| fetch_for_writing(self.cell(next + ahead)));
+            next += 6;
         }
-        fetch_for_writing(&self.commits[self.index(position + FETCH_AHEAD)]);
     }
 
     /// The frame that starts at `position`, the first unread one, if it is committed here.
