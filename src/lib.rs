@@ -41,7 +41,7 @@ pub use bytes::Bytes;
 pub use clock::Clock;
 pub use event::{Envelope, Event, EventError, Events, Payload};
 pub use hub::{AgentBuilder, Hub, HubBuilder};
-pub use json::JsonError;
+pub use json::{JsonError, Outline};
 pub use log::{LogEntry, LogLevel};
 pub use publish::{AsJson, Emitter, IntoPayload, PublishBatch, PublishError, Scope};
 pub use replay::{ReplayEvent, ReplayPage};

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::EventError;
-use crate::json::{self, JsonError, Kind, Outline, Raw, Span, Text};
+use crate::json::{self, Initials, JsonError, Kind, Outline, Raw, Span, Text};
 
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 
@@ -44,8 +44,9 @@ impl<'a> Payload<'a> {
             .map_err(|error| JsonError::not_utf8(error.valid_up_to()))?)
     }
 
-    /// Like [`new`](Self::new), and notes where the members are.
-    pub(crate) fn outlined(json: &'a str, outline: &'a mut Outline) -> Result<Self, EventError> {
+    /// Like [`new`](Self::new), and notes where the members are, so that filters find them without
+    /// a second pass. Publishing JSON text does this by itself.
+    pub fn outlined(json: &'a str, outline: &'a mut Outline) -> Result<Self, EventError> {
         check_size(json.len())?;
         let (raw, outline) = outline.validate(json)?;
         Ok(Self { outline, ..Self::from_raw(raw)? })
@@ -78,16 +79,23 @@ impl<'a> Payload<'a> {
         self.raw
     }
 
-    /// Visits its members in written order, repeated keys included.
+    /// Visits its members in written order, repeated keys included. Those whose keys cannot have
+    /// one of these `initials` may be left out.
     #[inline(always)]
-    pub(crate) fn each_member(self, mut visit: impl FnMut(Text<'a>, Raw<'a>)) {
+    pub(crate) fn each_member(self, initials: Initials, mut visit: impl FnMut(Text<'a>, Raw<'a>)) {
         if self.outline.is_empty() {
-            self.raw.members().for_each(|(key, value)| visit(key, value));
+            return self.scan_members(&mut visit);
         }
         for span in self.outline {
-            let (key, value) = json::member_at(self.raw, span);
-            visit(key, value);
+            if let Some((key, value)) = json::member_at(self.raw, span, initials) {
+                visit(key, value);
+            }
         }
+    }
+
+    #[inline(never)]
+    fn scan_members(self, visit: &mut impl FnMut(Text<'a>, Raw<'a>)) {
+        self.raw.members().for_each(|(key, value)| visit(key, value));
     }
 }
 

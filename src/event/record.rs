@@ -22,6 +22,7 @@ const HEADER: usize = 28;
 const GIVEN_TIME: u8 = 1 << 4;
 const FROM_LAMBDA: u8 = 1 << 5;
 
+const MAX_RECORD_BYTES: usize = u16::MAX as usize;
 pub(crate) const MAX_FIELD_BYTES: usize = 2048;
 
 #[derive(Clone, Copy)]
@@ -134,6 +135,7 @@ impl Draft<'_> {
     }
 
     pub fn append_to(&self, records: &mut Vec<u8>) {
+        assert!(self.size() <= MAX_RECORD_BYTES, "a large payload is kept outside");
         let start = records.len();
         records.resize(start + self.size(), 0);
         self.write(&mut records[start..]);

@@ -10,7 +10,8 @@ mod tokens;
 mod validate;
 mod vectors;
 
-pub(crate) use outline::{Outline, Span, member_at};
+pub use outline::Outline;
+pub(crate) use outline::{Initials, Span, member_at};
 pub(crate) use raw::{Kind, Raw};
 pub(crate) use text::{Measure, Text, write_string};
 pub use validate::JsonError;

@@ -7,8 +7,9 @@ const MAX_MEMBERS: usize = 12;
 /// Four `u16`: where a member's key starts and ends, and where its value does.
 pub(crate) type Span = [u8; 8];
 
-#[derive(Default)]
-pub(crate) struct Outline {
+/// Room for the notes of [`Payload::outlined`](crate::Payload::outlined).
+#[derive(Debug, Clone, Default)]
+pub struct Outline {
     spans: [Span; MAX_MEMBERS],
     len: usize,
 }
@@ -17,7 +18,10 @@ impl Outline {
     /// [`validate`](super::validate), which also gives the value's spans. There are none unless it
     /// is an object with few members, under 64 KiB.
     #[inline(always)]
-    pub fn validate<'a>(&'a mut self, text: &'a str) -> Result<(Raw<'a>, &'a [Span]), JsonError> {
+    pub(crate) fn validate<'a>(
+        &'a mut self,
+        text: &'a str,
+    ) -> Result<(Raw<'a>, &'a [Span]), JsonError> {
         let mut validator = Validator::new(text);
         if text.len() > usize::from(u16::MAX) || !matches!(text.as_bytes(), [b'{', ..]) {
             return Ok((super::validate(text, MAX_DEPTH)?, &[]));
@@ -43,10 +47,27 @@ impl Outline {
     }
 }
 
-/// The member of `object` that `span` was noted for.
+/// The bytes that some keys can start with when written, and a few others.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Initials(u64);
+
+impl Initials {
+    pub fn add(&mut self, key: &str) {
+        for initial in [key.bytes().next().unwrap_or(b'"'), b'\\'] {
+            self.0 |= 1 << (initial % 64);
+        }
+    }
+}
+
+/// The member of `object` that `span` was noted for, if its key has one of the `initials`.
 #[inline(always)]
-pub(crate) fn member_at<'a>(object: Raw<'a>, span: &Span) -> (Text<'a>, Raw<'a>) {
+pub(crate) fn member_at<'a>(
+    object: Raw<'a>,
+    span: &Span,
+    initials: Initials,
+) -> Option<(Text<'a>, Raw<'a>)> {
     let at = |index: usize| usize::from(u16::from_le_bytes([span[2 * index], span[2 * index + 1]]));
     let json = object.json();
-    (Text::trusted(&json[at(0)..at(1)]), Raw::trusted(&json[at(2)..at(3)]))
+    let is_wanted = initials.0 >> (json.as_bytes()[at(0)] % 64) & 1 == 1;
+    is_wanted.then(|| (Text::trusted(&json[at(0)..at(1)]), Raw::trusted(&json[at(2)..at(3)])))
 }

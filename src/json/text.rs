@@ -33,16 +33,24 @@ impl<'a> Text<'a> {
     }
 
     /// Whether this decodes to `plain`.
-    #[inline]
+    #[inline(always)]
     pub fn is(self, plain: &str) -> bool {
+        let (written, wanted) = (self.0.as_bytes(), plain.as_bytes());
         // Every escape is longer than what it stands for.
-        if self.0.len() <= plain.len() {
-            return self.0 == plain && !self.has_escapes();
+        if written.len() <= wanted.len() {
+            let is_same = |(byte, other): (&u8, &u8)| byte == other && *byte != b'\\';
+            return written.len() == wanted.len()
+                && if written.len() < 16 {
+                    written.iter().zip(wanted).all(is_same)
+                } else {
+                    written == wanted && !self.has_escapes()
+                };
         }
-        let first = self.0.as_bytes()[0];
-        (first == b'\\' || plain.as_bytes().first() == Some(&first))
-            && self.has_escapes()
-            && self.chars().map(|(char, _)| char).eq(plain.chars())
+        (written[0] == b'\\' || wanted.first() == Some(&written[0])) && self.is_once_decoded(plain)
+    }
+
+    fn is_once_decoded(self, plain: &str) -> bool {
+        self.has_escapes() && self.chars().map(|(char, _)| char).eq(plain.chars())
     }
 
     /// The text itself. Half of a surrogate pair reads as U+FFFD.

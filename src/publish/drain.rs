@@ -16,6 +16,7 @@ pub(crate) struct Drain {
     /// Bytes read since the ring was last seen empty, and the most that this has been lately.
     run: usize,
     longest_run: usize,
+    has_had_traffic: bool,
 }
 
 /// The next stretch of the ring: records, then perhaps a command or a receipt.
@@ -45,7 +46,7 @@ impl Arrival {
 
 impl Drain {
     pub(super) fn new(inbox: Arc<Inbox>, reader: Reader<Extra>) -> Self {
-        Self { inbox, reader, run: 0, longest_run: 0 }
+        Self { inbox, reader, run: 0, longest_run: 0, has_had_traffic: false }
     }
 
     pub fn next(&mut self) -> Option<Arrival> {
@@ -56,6 +57,7 @@ impl Drain {
             self.run = 0;
             return None;
         };
+        self.has_had_traffic = true;
         self.longest_run = self.longest_run.max(self.run + bytes.len());
         self.run = if caught_up { 0 } else { self.run + bytes.len() };
         let extra = attachment.map(|extra| *extra).unwrap_or_default();
@@ -85,9 +87,12 @@ impl Drain {
         self.reader.try_idle()
     }
 
-    /// Gives back the memory that traffic since the last call has not needed. Says whether the
-    /// ring is as small as it gets.
+    /// Gives back the memory that recent traffic has not needed. Says whether the ring is as small
+    /// as it gets. A busy agent forgets a backlog slowly, so that the next one costs no allocation.
     pub fn shrink(&mut self) -> bool {
-        self.reader.shrink(std::mem::take(&mut self.longest_run).saturating_mul(4))
+        let is_busy = std::mem::take(&mut self.has_had_traffic);
+        let needed = if is_busy { self.longest_run } else { 0 };
+        self.longest_run = needed.min(WAITING_BACKLOG_BYTES) / 8 * 7;
+        self.reader.shrink(needed.saturating_mul(2))
     }
 }

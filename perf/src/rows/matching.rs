@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bumpalo::Bump;
-use umbilical::{Envelope, Payload};
+use umbilical::{Envelope, Outline, Payload};
 
 use crate::contest::{Contender, Unit};
 use crate::peers::wirefilter::{Matcher, Plan};
@@ -37,8 +37,9 @@ impl Trial<'_> {
 
     /// The event as ours takes it: checked here and now, or beforehand.
     #[inline]
-    pub fn envelope(&self, validate: bool) -> Result<Envelope<'static>> {
-        let payload = if validate { Payload::new(self.event.payload)? } else { self.valid };
+    pub fn envelope<'a>(&self, validate: bool, outline: &'a mut Outline) -> Result<Envelope<'a>> {
+        let payload =
+            if validate { Payload::outlined(self.event.payload, outline)? } else { self.valid };
         Ok(Envelope::new(self.event.event_type, payload))
     }
 }

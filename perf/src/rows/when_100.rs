@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use quamina::{MatcherBuildMode, Quamina};
+use umbilical::Outline;
 use umbilical::filter::{When, WhenSet};
 
 use super::Row;
@@ -44,8 +45,9 @@ fn ours(matching: &Rc<Matching>, validate: bool) -> Contender {
         let compile = |predicate: &Predicate| When::compile(&predicate.javascript());
         let whens = matching.predicates.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
         let mut set = WhenSet::new(&whens);
+        let mut outline = Outline::default();
         matching.time(time, |mut trial| {
-            set.evaluate(&trial.envelope(validate)?, |index, verdict| {
+            set.evaluate(&trial.envelope(validate, &mut outline)?, |index, verdict| {
                 if verdict.is_ok() {
                     trial.matched(index);
                 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bumpalo::Bump;
+use umbilical::Outline;
 use umbilical::filter::When;
 
 use super::Row;
@@ -30,8 +31,9 @@ fn contest(mix: Events) -> Result<Contest> {
 fn ours(matching: &Rc<Matching>, validate: bool) -> Contender {
     matching.contender(our_name(validate), move |matching, time| {
         let when = When::compile(&matching.predicates[0].javascript())?;
+        let mut outline = Outline::default();
         matching.time(time, |mut trial| {
-            if matches!(when.test(&trial.envelope(validate)?), Ok(true)) {
+            if matches!(when.test(&trial.envelope(validate, &mut outline)?), Ok(true)) {
                 trial.matched(0);
             }
             Ok(())
