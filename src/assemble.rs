@@ -12,7 +12,11 @@ impl Hub {
 
     /// Starts from the default settings.
     pub fn builder() -> HubBuilder {
-        HubBuilder::new(forward::builtins(), None)
+        #[cfg(feature = "script")]
+        let scripts = Some(Box::new(crate::script::Scripts::default()) as _);
+        #[cfg(not(feature = "script"))]
+        let scripts = None;
+        HubBuilder::new(forward::builtins(), scripts)
     }
 }
 

@@ -27,6 +27,8 @@ mod log;
 mod publish;
 mod replay;
 mod ring;
+#[cfg(feature = "script")]
+pub mod script;
 #[cfg(feature = "server")]
 pub mod server;
 mod state;

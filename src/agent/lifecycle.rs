@@ -113,13 +113,15 @@ impl Agent {
 
     /// Puts a new config in force for the events published from now on, and emits `config.changed`.
     /// Taps that it leaves as they were keep their handlers and counters, as do taps from code.
+    /// A script whose files have been edited starts afresh.
     pub fn reconfigure(&self, config: AgentConfig) -> Result<(), LoadError> {
         if config.id != self.id() {
             return Err(LoadError::OtherId(config.id));
         }
         let _one_at_a_time = lock(&self.0.reconfiguring);
         let is_running = |tap: &TapConfig| {
-            lock(&self.0.registry).taps.iter().any(|old| old.config.as_ref() == Some(tap))
+            !self.0.services.iter().any(|services| services.is_outdated(&tap.name))
+                && lock(&self.0.registry).taps.iter().any(|old| old.config.as_ref() == Some(tap))
         };
         let resolve = |tap| self.0.runtime.handler_for(&config, tap, self.0.services.as_deref());
         let handler = |tap| (!is_running(tap)).then(|| resolve(tap)).transpose();

@@ -27,6 +27,9 @@ pub(crate) trait Services: Resolver {
     /// Checks a config, and gives the step that puts it in force.
     fn prepare(&self, config: &AgentConfig) -> Result<Start<'_>, ConfigError>;
 
+    /// Whether the code of this running tap has been edited, so that a reconfigure replaces it.
+    fn is_outdated(&self, tap: &str) -> bool;
+
     /// Takes on no more work of their own, so that the taps can drain. Handlers still use them.
     fn wind_down(&self);
 

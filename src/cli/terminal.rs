@@ -77,9 +77,9 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Sends the library's warnings and ours to standard error.
+/// Sends the library's warnings, ours and scripts' `console` to standard error.
 pub fn show_warnings() {
-    show_log(Level::WARN, || Stderr { ends_with_output: true });
+    show_log(Level::INFO, || Stderr { ends_with_output: true });
 }
 
 /// A daemon also says what it does, and goes on when nobody reads its output.

@@ -162,13 +162,24 @@ impl AgentConfig {
     /// An error about the tap `tap_name`, placed where that tap is written. It is for faults that
     /// show only on loading, such as a lambda that does not exist.
     pub fn tap_error(&self, tap_name: &str, message: impl Display) -> ConfigError {
+        self.entry_error(
+            ["umbilical_taps", "name", tap_name],
+            format!("tap {tap_name:?}: {message}"),
+        )
+    }
+
+    /// The same for the entry `id` of `ws_connections`.
+    pub fn ws_error(&self, id: &str, message: impl Display) -> ConfigError {
+        self.entry_error(["ws_connections", "id", id], format!("connection {id:?}: {message}"))
+    }
+
+    fn entry_error(&self, [list, key, name]: [&str; 3], message: String) -> ConfigError {
         let file = self.file.clone().unwrap_or_else(|| label(&self.id));
         let warnings = Warnings::default();
         let root = Field::root(&file, &self.document, &self.places, &warnings);
-        let taps =
-            root.written("umbilical_taps").and_then(|taps| taps.list(|tap| Ok(tap.clone())).ok());
-        let tap = taps.iter().flatten().find(|tap| tap.value["name"] == tap_name);
-        tap.unwrap_or(&root).error(format!("tap {tap_name:?}: {message}"))
+        let entries = root.written(list).and_then(|list| list.list(|entry| Ok(entry.clone())).ok());
+        let entry = entries.iter().flatten().find(|entry| entry.value[key] == name);
+        entry.unwrap_or(&root).error(message)
     }
 
     fn parse(

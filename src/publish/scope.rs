@@ -60,6 +60,12 @@ impl Scope {
         self.nested(self.source(), cause.loop_name, cause.turn_id, event.depth().saturating_add(1))
     }
 
+    /// The same scope, at least as far along a chain as `other`.
+    #[cfg(feature = "script")]
+    pub(crate) fn as_deep_as(&self, other: &Self) -> Self {
+        self.nested(self.source(), self.loop_name(), self.turn_id(), other.depth())
+    }
+
     fn nested(
         &self,
         source: &str,

@@ -74,6 +74,12 @@ impl Delivery<'_> {
         self.pending.iter().flat_map(Events::envelopes)
     }
 
+    /// The same events, to take to another thread.
+    #[cfg(feature = "script")]
+    pub fn events(&self) -> impl Iterator<Item = Events> {
+        self.pending.iter().cloned()
+    }
+
     /// Calls `handle` on the events one by one, and settles each by its result.
     #[inline]
     pub fn each(&mut self, mut handle: impl FnMut(&Event, &TapContext) -> HandlerResult) {

@@ -29,6 +29,7 @@ rows! {
     when_100,
     filter_cli,
     sse,
+    script,
 }
 
 pub struct Row {

@@ -1,5 +1,6 @@
 //! Publishes a recording as an agent's own events, no faster than its slowest tap takes them.
 
+use umbilical::config::{AgentConfig, TapConfig};
 use umbilical::lines::{Block, LineError, ParsedEvent};
 use umbilical::taxonomy::{AgentLoaded, AgentUnloaded, EventPayload};
 use umbilical::{Agent, PublishBatch};
@@ -13,6 +14,8 @@ use crate::cli::terminal;
 const MAX_BYTES_AHEAD: usize = 4 << 20;
 /// About what an event takes in a queue beyond its text.
 const EVENT_OVERHEAD_BYTES: usize = 128;
+/// Where it matters when a script's events come, the taps catch up this often in recorded time.
+const STEP_MS: u64 = 50;
 /// As milliseconds these are all in early 1970; as seconds they are 2001 to 2286.
 const LIKELY_SECONDS: std::ops::Range<u64> = 1_000_000_000..10_000_000_000;
 
@@ -32,6 +35,8 @@ pub struct Player<'a> {
     stream_deltas: bool,
     stdout_taps: Vec<String>,
     warned_of_seconds: bool,
+    /// The recorded time at which the taps last caught up; `None` if they need not keep step.
+    in_step_at: Option<u64>,
 }
 
 impl<'a> Player<'a> {
@@ -46,6 +51,7 @@ impl<'a> Player<'a> {
             stream_deltas: config.stream_deltas,
             stdout_taps: stdout_taps.map(|tap| tap.name.clone()).collect(),
             warned_of_seconds: false,
+            in_step_at: limits_emitted_events(&config).then_some(0),
         }
     }
 
@@ -59,6 +65,9 @@ impl<'a> Player<'a> {
         while let Some(file) = inputs.read_block(&mut block)? {
             for line in block.lines() {
                 bytes_ahead += line.bytes.len() + EVENT_OVERHEAD_BYTES;
+                if let Ok(event) = &line.event {
+                    self.keep_step(event.envelope().timestamp)?;
+                }
                 if let Err(error) = line.event.and_then(|event| self.add(&event)) {
                     rejected.push((line.number, error));
                 }
@@ -71,6 +80,17 @@ impl<'a> Player<'a> {
                 self.check_output()?;
                 bytes_ahead = 0;
             }
+        }
+        Ok(())
+    }
+
+    /// What a script emits counts against buckets at the time that the recording has reached. If
+    /// the recording ran ahead, an hour's events would come in one moment.
+    fn keep_step(&mut self, timestamp: u64) -> Result<(), Failure> {
+        if self.in_step_at.is_some_and(|last| last.abs_diff(timestamp) >= STEP_MS) {
+            self.batch.publish_wait().map_err(Failure::of)?;
+            self.agent.flush();
+            self.in_step_at = Some(timestamp);
         }
         Ok(())
     }
@@ -115,4 +135,21 @@ impl<'a> Player<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// Whether a tap with a rate cap can get events that a script causes.
+fn limits_emitted_events(config: &AgentConfig) -> bool {
+    let is_script = |tap: &TapConfig| !tap.lambda.starts_with("builtin:");
+    let is_capped =
+        |tap: &TapConfig| tap.max_rate_per_sec.map_or(is_script(tap), |rate| rate.is_some());
+    let takes_emitted = |tap: &TapConfig| {
+        let mut patterns = tap.event_types.iter().map(ToString::to_string);
+        let starts = ["*", "custom.", "db.", "lambda.", "tool."];
+        patterns.any(|pattern| starts.iter().any(|start| pattern.starts_with(start)))
+    };
+    let hears = |tap: &TapConfig, script: &TapConfig| {
+        is_script(script) && (script.lambda != tap.lambda || !tap.exclude_own_origin)
+    };
+    let mut limited = config.taps.iter().filter(|tap| is_capped(tap) && takes_emitted(tap));
+    limited.any(|tap| config.taps.iter().any(|script| hears(tap, script)))
 }
