@@ -59,6 +59,14 @@ impl Initials {
     }
 }
 
+impl<'a> FromIterator<&'a str> for Initials {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(keys: I) -> Self {
+        let mut initials = Self::default();
+        keys.into_iter().for_each(|key| initials.add(key));
+        initials
+    }
+}
+
 /// The member of `object` that `span` was noted for, if its key has one of the `initials`.
 #[inline(always)]
 pub(crate) fn member_at<'a>(

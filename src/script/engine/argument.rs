@@ -66,7 +66,8 @@ impl<'js> Arguments<'js> {
     /// Finds members by the outline that the payload came with, which spares scanning it.
     fn payload(&self, payload: Payload, members: &[Wanted<'js>]) -> Result<Value<'js>> {
         let (object, mut outcome) = (Object::new(self.ctx.clone())?, Ok(()));
-        payload.each_member(|name, value| {
+        let initials = members.iter().map(|wanted| &*wanted.name).collect();
+        payload.each_member(initials, |name, value| {
             if outcome.is_ok() {
                 outcome = self.add_if_wanted(&object, members, name, value);
             }

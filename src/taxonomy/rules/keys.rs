@@ -63,6 +63,7 @@ impl Keys {
         Self { credentials, endings }
     }
 
+    #[cfg(any(feature = "server", test))]
     pub fn is_credential(&self, key: &str) -> bool {
         self.has_credential(|| key.chars())
     }

@@ -64,6 +64,7 @@ impl Rules {
         may_change && self.rewrite(rule, payload, out)
     }
 
+    #[cfg(any(feature = "server", test))]
     pub fn is_credential_key(&self, key: &str) -> bool {
         self.0.is_credential(key)
     }
