@@ -131,8 +131,7 @@ impl HubBuilder {
     /// Starts the hub's dispatchers.
     pub fn build(self) -> Hub {
         let cores = available_parallelism().map_or(1, usize::from);
-        let (clock, pool) =
-            (self.clock.unwrap_or_else(Clock::system), Pool::new(cores.div_ceil(2)));
+        let (clock, pool) = (self.clock.unwrap_or_else(Clock::system), Pool::new(cores));
         let dispatchers = (0..self.dispatchers.unwrap_or((cores / 4).clamp(1, 4)))
             .map(|_| Dispatcher::start(pool.clone(), clock.clone(), self.spin))
             .collect();

@@ -3,6 +3,7 @@ use std::time::{Duration, SystemTime};
 use futures::StreamExt;
 use futures::executor::block_on;
 use proptest::prelude::*;
+use umbilical::taxonomy::FileDeleted;
 use umbilical::{
     AsJson, Bytes, Clock, Envelope, Event, EventError, Hub, Payload, PublishError, Tap,
 };
@@ -209,5 +210,21 @@ proptest! {
     #[test]
     fn validation_agrees_with_serde_json(json in damaged_json()) {
         prop_assert_eq!(Payload::new(&json).is_ok(), serde_json::from_str::<serde::de::IgnoredAny>(&json).is_ok());
+    }
+}
+
+#[test]
+fn a_small_publish_allocates_nothing() {
+    let (_hub, agent) = hub_with_agent();
+    let (turn, json) = (agent.turn("t1"), sized(200));
+    let publish = || {
+        turn.publish("custom.x", &json).unwrap();
+        turn.publish_wait("custom.x", json.as_bytes()).unwrap();
+        turn.emit(&FileDeleted { path: "a.md".into(), ..Default::default() }).unwrap();
+    };
+    publish();
+    for _ in 0..100 {
+        agent.flush();
+        assert_eq!(allocation_counter::measure(publish).count_total, 0);
     }
 }

@@ -1,5 +1,6 @@
 //! The `when` language, through the public API.
 
+mod allocation;
 mod cases;
 mod corners;
 mod docs;

@@ -25,7 +25,10 @@ pub fn events() -> Vec<Envelope<'static>> {
             agent_id: line.agent_id,
             loop_name: line.r#loop,
             turn_id: line.turn_id,
-            ..Envelope::new(line.event_type, Payload::new(line.payload.get()).unwrap())
+            ..Envelope::new(
+                line.event_type,
+                Payload::outlined(line.payload.get(), Box::leak(Box::default())).unwrap(),
+            )
         }
     };
     include_str!("events.jsonl").lines().map(envelope).collect()

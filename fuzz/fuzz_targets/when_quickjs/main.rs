@@ -38,7 +38,8 @@ fn is_stated_limit(throw: &Throw) -> bool {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Case { source, payload } = Case::new(bytes);
     let Ok(when) = When::compile(&source) else { return };
-    let payload = Payload::new(&payload).unwrap();
+    let mut outline = umbilical::Outline::default();
+    let payload = Payload::outlined(&payload, &mut outline).unwrap();
     let event = Envelope { seq: 2, turn_id: Some("a"), ..Envelope::new("a.b", payload) };
     let ours = when.test(&event);
     if ours.as_ref().is_err_and(is_stated_limit) {

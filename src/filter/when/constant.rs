@@ -33,7 +33,7 @@ impl Scalar {
 }
 
 /// Distinct constants, numbered in the order in which they were added.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Constants {
     strings: HashMap<Box<str>, usize>,
     scalars: HashMap<Scalar, usize>,

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use foldhash::HashMap;
 
-use crate::event::Envelope;
-use crate::json::{Raw, Text};
+use crate::event::{Envelope, Payload};
+use crate::json::{Initials, Raw, Text};
 
 /// Up to this many keys of one object are compared in turn; more are hashed.
 const FEW_KEYS: usize = 4;
@@ -26,6 +26,8 @@ struct Path {
     parent: Slot,
     key: Box<str>,
     few: Vec<(Box<str>, Slot)>,
+    /// Sieves out most other keys by their first byte.
+    initials: Initials,
     many: Option<Box<HashMap<Box<str>, Slot>>>,
 }
 
@@ -51,7 +53,8 @@ impl Paths {
 
     pub fn add(&mut self, parent: Slot, key: &str) -> Slot {
         let next = self.0.len();
-        let Path { few, many, .. } = &mut self.0[parent];
+        let Path { few, many, initials, .. } = &mut self.0[parent];
+        initials.add(key);
         if few.len() > FEW_KEYS {
             *many = Some(Box::new(std::mem::take(few).into_iter().collect()));
         }
@@ -134,11 +137,23 @@ impl<'e> Fields<'e> {
     #[inline(always)]
     pub fn get(&mut self, slot: Slot, object: Raw) -> Option<Raw<'e>> {
         self.scan_once(self.paths[slot].parent, object);
+        self.found(slot)
+    }
+
+    #[inline(always)]
+    fn found(&self, slot: Slot) -> Option<Raw<'e>> {
         let mark = &self.scratch.marks[slot];
         if mark.found_at != self.scratch.now {
             return None;
         }
         self.event.payload.as_str().get(mark.start..mark.end).map(Raw::trusted)
+    }
+
+    /// The value at a slot right under the root.
+    #[inline(always)]
+    pub fn get_top_level(&mut self, slot: Slot) -> Option<Raw<'e>> {
+        self.scan_once(ROOT, self.event.payload.raw());
+        self.found(slot)
     }
 
     /// The `nth` of the slots right under the root that this payload has.
@@ -160,19 +175,26 @@ impl<'e> Fields<'e> {
         let Scratch { now, marks, top_level, short, .. } = &mut *self.scratch;
         let (path, origin) = (&self.paths[slot], self.event.payload.as_str().as_ptr().addr());
         marks[slot].scanned_at = *now;
-        if slot == ROOT {
+        let object = if slot == ROOT {
             top_level.clear();
-        }
-        for (key, value) in object.members() {
-            let Some(child) = path.child(key, short) else { continue };
-            let mark = &mut marks[child];
-            if slot == ROOT && mark.found_at != *now {
-                top_level.push(child);
-            }
-            mark.found_at = *now;
-            mark.start = value.json().as_ptr().addr() - origin;
-            mark.end = mark.start + value.json().len();
-        }
+            self.event.payload
+        } else {
+            Payload::trusted(object.json())
+        };
+        object.each_member(
+            path.initials,
+            #[inline(always)]
+            |key, value| {
+                let Some(child) = path.child(key, short) else { return };
+                let mark = &mut marks[child];
+                if slot == ROOT && mark.found_at != *now {
+                    top_level.push(child);
+                }
+                mark.found_at = *now;
+                mark.start = value.json().as_ptr().addr() - origin;
+                mark.end = mark.start + value.json().len();
+            },
+        );
     }
 
     /// Room to decode a short string in.

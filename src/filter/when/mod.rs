@@ -11,6 +11,7 @@ mod inherited;
 mod needle;
 mod number;
 mod plan;
+mod probe;
 mod regex;
 mod run;
 mod set;
@@ -63,7 +64,16 @@ impl When {
         let program = &*self.0;
         Fields::with(&program.paths, event, |fields| {
             let mut budget = Budget::of(event);
-            for clause in &program.clauses {
+            let mut clauses = &program.clauses[..];
+            if let Some((probe, choices)) = &program.first_probe
+                && let Some(way) = probe.way(fields, choices)
+            {
+                if way.map_err(Throw::clone)?.is_none() {
+                    return Ok(false);
+                }
+                clauses = &clauses[1..];
+            }
+            for clause in clauses {
                 let arena = run::Arena::default();
                 let mut machine = Machine::new(fields, None, &arena, &mut budget);
                 if !machine.test(clause).map_err(Throw::clone)? {
@@ -85,6 +95,13 @@ impl FromStr for When {
 
     fn from_str(source: &str) -> Result<Self, WhenError> {
         Self::compile(source)
+    }
+}
+
+/// Expressions are equal if they are written alike.
+impl PartialEq for When {
+    fn eq(&self, other: &Self) -> bool {
+        self.source() == other.source()
     }
 }
 

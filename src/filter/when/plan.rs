@@ -5,6 +5,7 @@ use super::error::Compiled;
 use super::fields::{Fields, Paths, ROOT};
 use super::needle::Needle;
 use super::number;
+use super::probe::Probe;
 use super::regex::Use;
 use super::run::{Arena, Budget, Machine};
 use super::tree::{
@@ -20,6 +21,8 @@ pub(super) struct Program {
     /// The operands of the outermost `&&`: an event matches if each in turn is truthy.
     pub clauses: Vec<Expr>,
     pub paths: Paths,
+    /// The shortcut for the first clause, with its choices.
+    pub first_probe: Option<(Probe, Constants)>,
 }
 
 pub(super) fn plan(source: &str, mut tree: Expr) -> Compiled<Program> {
@@ -29,7 +32,14 @@ pub(super) fn plan(source: &str, mut tree: Expr) -> Compiled<Program> {
     let mut clauses = Vec::new();
     add_clauses(tree, &mut clauses);
     clauses.shrink_to_fit();
-    Ok(Program { source: source.into(), clauses, paths: planner.paths })
+    let first_probe = clauses.first().and_then(|clause| {
+        let choices = match &clause.kind {
+            Kind::OneOf(one_of) => one_of.lookup.clone(),
+            _ => Constants::default(),
+        };
+        Some((Probe::new(clause, &planner.paths, &choices)?, choices))
+    });
+    Ok(Program { source: source.into(), clauses, paths: planner.paths, first_probe })
 }
 
 fn add_clauses(tree: Expr, clauses: &mut Vec<Expr>) {

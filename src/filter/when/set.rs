@@ -4,10 +4,11 @@ use std::fmt;
 
 use foldhash::HashMap;
 
-use super::constant::{Constant, Constants};
+use super::constant::Constants;
 use super::fields::{Fields, Paths, Slot};
+use super::probe::{Probe, Way};
 use super::run::{Arena, Budget, Machine};
-use super::tree::{Coercion, Expr, Field, Kind, Link, Step};
+use super::tree::{Coercion, Expr, Kind};
 use super::{Throw, When};
 use crate::event::Envelope;
 
@@ -44,6 +45,7 @@ struct Member {
     when: When,
     /// The set's slot for each of the expression's own.
     slots: Box<[Slot]>,
+    clause_count: usize,
 }
 
 /// The members that have passed the same number of clauses by the same way.
@@ -60,17 +62,22 @@ struct Fork {
     /// For equalities, the constant that leads to each branch. Other clauses have one branch.
     choices: Constants,
     branches: Vec<Branch>,
+    probe: Option<Probe>,
 }
 
 impl WhenSet {
     /// Members are numbered from 0, in the order given.
     pub fn new<'a>(members: impl IntoIterator<Item = &'a When>) -> Self {
         let mut paths = Paths::new();
-        let member = |when: &When| Member { when: when.clone(), slots: paths.merge(&when.0.paths) };
+        let member = |when: &When| Member {
+            when: when.clone(),
+            slots: paths.merge(&when.0.paths),
+            clause_count: when.0.clauses.len(),
+        };
         let members: Vec<Member> = members.into_iter().map(member).collect();
         let mut root = Branch::new(&members, (0..members.len()).collect(), 0);
         let mut forks_by_key = Vec::new();
-        root.fork_all_by_key(&members, &mut forks_by_key);
+        root.fork_all_by_key(&mut forks_by_key);
         Self { members, paths, root, forks_by_key }
     }
 
@@ -117,18 +124,6 @@ impl Member {
         };
         Some((&self.when.source()[subject.span.clone()], coercion))
     }
-
-    /// The top-level key without which its first clause is false and cannot throw.
-    fn required_key(&self) -> Option<Slot> {
-        let Kind::OneOf(one_of) = &self.clauses().first()?.kind else { return None };
-        let Kind::Chain(base, links) = &one_of.subject.kind else { return None };
-        let (Link { step: Step::Key(key), .. }, rest) = links.split_first()? else { return None };
-        let is_required = matches!(base.kind, Kind::Field(Field::Payload))
-            && !key.is_inheritable
-            && rest.first().is_none_or(|next| next.is_optional)
-            && !one_of.choices.contains(&Constant::Undefined);
-        key.slot.filter(|_| is_required).map(|slot| self.slots[slot])
-    }
 }
 
 impl Branch {
@@ -145,7 +140,7 @@ impl Branch {
         groups.sort_unstable();
         for group in groups {
             match group[..] {
-                [only] if depth > 0 || all[only].required_key().is_none() => {
+                [only] if depth > 0 || all[only].when.0.first_probe.is_none() => {
                     branch.singles.push(only);
                 }
                 _ => branch.forks.push(Fork::new(all, group, depth)),
@@ -154,21 +149,33 @@ impl Branch {
         branch
     }
 
-    fn fork_all_by_key(&mut self, all: &[Member], by_key: &mut Vec<Vec<Fork>>) {
+    fn fork_all_by_key(&mut self, by_key: &mut Vec<Vec<Fork>>) {
         for fork in std::mem::take(&mut self.forks) {
-            let mut keys = fork.members.iter().map(|&member| all[member].required_key());
-            match keys.next().flatten().filter(|_| keys.all(|key| key.is_some())) {
-                Some(slot) => {
+            match fork.probe {
+                Some(Probe { slot, when_absent: Ok(None), .. }) => {
                     by_key.resize_with(by_key.len().max(slot + 1), Vec::new);
                     by_key[slot].push(fork);
                 }
-                None => self.forks.push(fork),
+                _ => self.forks.push(fork),
             }
         }
     }
 }
 
 impl Fork {
+    /// A throw is every member's.
+    #[inline(always)]
+    fn or_report(
+        &self,
+        way: Result<Way, &Throw>,
+        report: &mut impl FnMut(usize, Result<(), &Throw>),
+    ) -> Way {
+        way.unwrap_or_else(|throw| {
+            self.members.iter().for_each(|&member| report(member, Err(throw)));
+            None
+        })
+    }
+
     fn new(all: &[Member], members: Vec<usize>, depth: usize) -> Self {
         let mut choices = Constants::default();
         // For each branch, the members that may fork again and those that may not.
@@ -194,7 +201,10 @@ impl Fork {
             branch.singles.extend(stopping);
             branch
         };
-        Self { members, choices, branches: ways.into_iter().map(branch).collect() }
+        let first = &all[members[0]];
+        let mut probe = Probe::new(&first.clauses()[depth], &first.when.0.paths, &choices);
+        probe.iter_mut().for_each(|probe| probe.slot = first.slots[probe.slot]);
+        Self { members, choices, branches: ways.into_iter().map(branch).collect(), probe }
     }
 }
 
@@ -210,15 +220,21 @@ struct Walk<'w, 'e, Report> {
 }
 
 impl<Report: FnMut(usize, Result<(), &Throw>)> Walk<'_, '_, Report> {
+    #[inline(always)]
     fn branch(&mut self, branch: &Branch, depth: usize, budget: Budget) {
         for &member in &branch.singles {
-            self.single(member, depth, budget);
+            if depth == self.members[member].clause_count {
+                (self.report)(member, Ok(()));
+            } else {
+                self.single(member, depth, budget);
+            }
         }
         for fork in &branch.forks {
             self.fork(fork, depth, budget);
         }
     }
 
+    #[inline(never)]
     fn single(&mut self, index: usize, depth: usize, mut budget: Budget) {
         let member = &self.members[index];
         for clause in &member.clauses()[depth..] {
@@ -233,21 +249,20 @@ impl<Report: FnMut(usize, Result<(), &Throw>)> Walk<'_, '_, Report> {
     }
 
     fn fork(&mut self, fork: &Fork, depth: usize, mut budget: Budget) {
-        let way = {
-            let (first, arena) = (&self.members[fork.members[0]], Arena::default());
-            let clause = &first.clauses()[depth];
-            let mut machine = Machine::new(self.fields, Some(&first.slots), &arena, &mut budget);
-            let way = match &clause.kind {
-                Kind::OneOf(one_of) => machine.choose(one_of, &fork.choices),
-                _ => machine.test(clause).map(|passes| passes.then_some(0)),
-            };
-            way.unwrap_or_else(|throw| {
-                fork.members.iter().for_each(|&member| (self.report)(member, Err(throw)));
-                None
-            })
+        let way = match fork.probe.as_ref().and_then(|probe| probe.way(self.fields, &fork.choices))
+        {
+            Some(way) => fork.or_report(way, self.report),
+            None => self.evaluate(fork, depth, &mut budget),
         };
         if let Some(way) = way {
             self.branch(&fork.branches[way], depth + 1, budget);
         }
+    }
+
+    #[inline(never)]
+    fn evaluate(&mut self, fork: &Fork, depth: usize, budget: &mut Budget) -> Way {
+        let (first, arena) = (&self.members[fork.members[0]], Arena::default());
+        let mut machine = Machine::new(self.fields, Some(&first.slots), &arena, budget);
+        fork.or_report(machine.way(&first.clauses()[depth], &fork.choices), self.report)
     }
 }

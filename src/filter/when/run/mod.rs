@@ -19,6 +19,7 @@ pub(super) use value::Arena;
 use super::Throw;
 use super::constant::{Constant, Constants, Scalar};
 use super::fields::{Fields, Slot};
+use super::probe::Way;
 use super::tree::{Coercion, Expr, Kind, Link, Logic, OneOf, Step, Unary};
 use containers::Heap;
 use value::Value;
@@ -86,9 +87,18 @@ impl<'a, 'e> Machine<'a, 'e> {
         }
     }
 
+    /// Where `clause` leads, given the choices if it is an equality.
+    #[inline(always)]
+    pub fn way(&mut self, clause: &'a Expr, choices: &Constants) -> Outcome<'a, Way> {
+        match &clause.kind {
+            Kind::OneOf(one_of) => self.choose(one_of, choices),
+            _ => self.test(clause).map(|holds| holds.then_some(0)),
+        }
+    }
+
     /// Which of `choices` the equality's subject is equal to.
     #[inline(always)]
-    pub fn choose(&mut self, one_of: &'a OneOf, choices: &Constants) -> Outcome<'a, Option<usize>> {
+    fn choose(&mut self, one_of: &'a OneOf, choices: &Constants) -> Outcome<'a, Option<usize>> {
         let subject = self.operand(&one_of.subject)?;
         let subject = match one_of.coercion {
             Coercion::Primitive => self.primitive(subject)?,

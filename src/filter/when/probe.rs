@@ -1,0 +1,79 @@
+//! A shortcut for a clause that tests one top-level field, which most clauses do.
+//!
+//! The answer for a payload without the field is worked out once, by the general evaluator. A
+//! plain string or number goes straight to the comparison that the general evaluator would reach.
+
+use super::constant::{Constants, Scalar};
+use super::fields::{Fields, Paths, Slot};
+use super::run::{Arena, Budget, Machine};
+use super::tree::{Binary, Coercion, Expr, Field, Kind, Link, Step};
+use super::{Throw, number};
+use crate::event::{Envelope, Payload};
+use crate::json;
+
+/// Where a clause leads: to one of an equality's choices, to 0 if it is another clause that holds,
+/// or nowhere.
+pub(super) type Way = Option<usize>;
+
+pub(super) struct Probe {
+    pub slot: Slot,
+    pub when_absent: Result<Way, Throw>,
+    comparison: Comparison,
+}
+
+enum Comparison {
+    Equality(Coercion),
+    Threshold(Binary, f64),
+    Other,
+}
+
+impl Probe {
+    /// `paths` are those of the clause's own program, and so is the probe's slot.
+    pub fn new(clause: &Expr, paths: &Paths, choices: &Constants) -> Option<Self> {
+        let (subject, comparison) = match &clause.kind {
+            Kind::OneOf(one_of) => (&one_of.subject, Comparison::Equality(one_of.coercion)),
+            Kind::Threshold(operator, subject, limit) => {
+                (&**subject, Comparison::Threshold(*operator, *limit))
+            }
+            _ => (clause, Comparison::Other),
+        };
+        let Kind::Chain(base, links) = &subject.kind else { return None };
+        let (Kind::Field(Field::Payload), [Link { step: Step::Key(key), .. }, rest @ ..]) =
+            (&base.kind, &links[..])
+        else {
+            return None;
+        };
+        // An absent field ends the chain at its next link, so only an index there reads more.
+        if key.is_inheritable || matches!(rest, [Link { step: Step::Index(_), .. }, ..]) {
+            return None;
+        }
+        let when_absent = Fields::with(paths, &Envelope::new("", Payload::EMPTY), |fields| {
+            let (arena, mut budget) = (Arena::default(), Budget::for_folding());
+            Machine::new(fields, None, &arena, &mut budget)
+                .way(clause, choices)
+                .map_err(Throw::clone)
+        });
+        let comparison = if rest.is_empty() { comparison } else { Comparison::Other };
+        Some(Self { slot: key.slot?, when_absent, comparison })
+    }
+
+    /// `None` if this takes the general evaluator.
+    #[inline(always)]
+    pub fn way(&self, fields: &mut Fields, choices: &Constants) -> Option<Result<Way, &Throw>> {
+        let Some(value) = fields.get_top_level(self.slot) else {
+            return Some(self.when_absent.as_ref().copied());
+        };
+        Some(Ok(match (&self.comparison, value.kind()) {
+            (Comparison::Equality(Coercion::None | Coercion::Primitive), json::Kind::String) => {
+                choices.find_text(value.as_text()?, fields.buffer())
+            }
+            (Comparison::Equality(Coercion::None), json::Kind::Bool) => {
+                choices.find_scalar(Scalar::bool(value.json() == "true"))
+            }
+            (Comparison::Threshold(operator, limit), json::Kind::Number) => {
+                operator.accepts(number::from_json(value.json()).partial_cmp(limit)).then_some(0)
+            }
+            _ => return None,
+        }))
+    }
+}
