@@ -10,7 +10,7 @@ const TAP_KEYS: &[&str] =
 const FILTER_KEYS: &[&str] = &["event_types", "when", "allow_wildcard"];
 
 /// One entry of `umbilical_taps`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct TapConfig {
     /// Unique among the agent's taps.
@@ -29,30 +29,6 @@ pub struct TapConfig {
     pub durable: bool,
     /// A built-in's settings as written. See [`expanded_options`](Self::expanded_options).
     pub options: Map<String, Value>,
-}
-
-/// Expressions compare by their source.
-impl PartialEq for TapConfig {
-    fn eq(&self, other: &Self) -> bool {
-        let Self {
-            name,
-            lambda,
-            event_types,
-            when,
-            exclude_own_origin,
-            max_rate_per_sec,
-            durable,
-            options,
-        } = self;
-        *name == other.name
-            && *lambda == other.lambda
-            && *event_types == other.event_types
-            && when.as_ref().map(When::source) == other.when.as_ref().map(When::source)
-            && *exclude_own_origin == other.exclude_own_origin
-            && *max_rate_per_sec == other.max_rate_per_sec
-            && *durable == other.durable
-            && *options == other.options
-    }
 }
 
 impl TapConfig {
