@@ -4,14 +4,13 @@ use super::{JsonError, MAX_DEPTH, Raw, Text, Validator};
 
 const MAX_MEMBERS: usize = 12;
 
-/// Four `u16`: where a member's key starts and ends, and where its value does.
+/// Four `u16`: the positions of a member's key, its colon, its value and the token after.
 pub(crate) type Span = [u8; 8];
 
 /// Room for the notes of [`Payload::outlined`](crate::Payload::outlined).
 #[derive(Debug, Clone, Default)]
 pub struct Outline {
     spans: [Span; MAX_MEMBERS],
-    len: usize,
 }
 
 impl Outline {
@@ -26,24 +25,15 @@ impl Outline {
         if text.len() > usize::from(u16::MAX) || !matches!(text.as_bytes(), [b'{', ..]) {
             return Ok((super::validate(text, MAX_DEPTH)?, &[]));
         }
-        let place = |part: &str| {
-            let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u64;
-            start | (start + part.len() as u64) << 16
-        };
-        self.len = 0;
-        validator.members(
-            #[inline(always)]
-            |key, validator| {
-                let value = validator.value_within(MAX_DEPTH - 1)?;
-                if let Some(span) = self.spans.get_mut(self.len) {
-                    *span = (place(key.escaped()) | place(value.json()) << 32).to_le_bytes();
-                }
-                self.len += 1;
-                Ok(())
-            },
-        )?;
+        let mut len = 0;
+        validator.member_positions(|positions| {
+            if let Some(span) = self.spans.get_mut(len) {
+                span.as_chunks_mut().0.copy_from_slice(&positions.map(u16::to_ne_bytes));
+            }
+            len += 1;
+        })?;
         validator.finish()?;
-        Ok((Raw::trusted(text.trim_ascii_end()), self.spans.get(..self.len).unwrap_or_default()))
+        Ok((Raw::trusted(text.trim_ascii_end()), self.spans.get(..len).unwrap_or_default()))
     }
 }
 
@@ -74,8 +64,11 @@ pub(crate) fn member_at<'a>(
     span: &Span,
     initials: Initials,
 ) -> Option<(Text<'a>, Raw<'a>)> {
-    let at = |index: usize| usize::from(u16::from_le_bytes([span[2 * index], span[2 * index + 1]]));
+    let at = |index: usize| usize::from(u16::from_ne_bytes([span[2 * index], span[2 * index + 1]]));
     let json = object.json();
-    let is_wanted = initials.0 >> (json.as_bytes()[at(0)] % 64) & 1 == 1;
-    is_wanted.then(|| (Text::trusted(&json[at(0)..at(1)]), Raw::trusted(&json[at(2)..at(3)])))
+    if initials.0 >> (json.as_bytes()[at(0) + 1] % 64) & 1 == 0 {
+        return None;
+    }
+    let key = json[at(0) + 1..at(1)].trim_ascii_end().strip_suffix('"')?;
+    Some((Text::trusted(key), Raw::trusted(json[at(2)..at(3)].trim_ascii_end())))
 }

@@ -69,6 +69,17 @@ impl<'a> Tokens<'a> {
         token
     }
 
+    /// Takes a key, a colon and a string if they come next, and gives their positions and that of
+    /// the token after. Most members are like that. It may also decline to look.
+    #[inline(always)]
+    pub fn take_string_member(&mut self) -> Option<[u16; 4]> {
+        let (positions, bytes) = self.scanner.list.four_from(self.next)?;
+        (u32::from_le_bytes(bytes) << 8 == u32::from_le_bytes(*b"\0\":\"")).then(|| {
+            self.next += 3;
+            positions
+        })
+    }
+
     /// Passes over the rest of a number or a word, each byte of which is a token.
     #[inline(always)]
     pub fn skip(&mut self, count: usize) {

@@ -59,14 +59,8 @@ impl<'a> Validator<'a> {
     }
 
     #[inline(always)]
-    pub fn value_within(&mut self, max_depth: usize) -> Result<Raw<'a>, JsonError> {
-        let (start, first) = self.tokens.take();
-        let passed = match first {
-            b'"' => Ok(()),
-            b'{' | b'[' => pass_container(&mut self.tokens, (start, first), max_depth),
-            _ => pass_atom(&mut self.tokens, (start, first)),
-        };
-        passed.map_err(|fault| self.explain(fault))?;
+    fn value_within(&mut self, max_depth: usize) -> Result<Raw<'a>, JsonError> {
+        let start = pass_value(&mut self.tokens, max_depth).map_err(|fault| self.explain(fault))?;
         let next = self.tokens.peek().0;
         Ok(Raw::trusted(&self.text[start..self.tokens.end_before(next)]))
     }
@@ -78,19 +72,58 @@ impl<'a> Validator<'a> {
         &mut self,
         mut member: impl FnMut(Text<'a>, &mut Self) -> Result<(), JsonError>,
     ) -> Result<(), JsonError> {
+        self.object(
+            #[inline(always)]
+            |this| {
+                let key = this.tokens.take();
+                let colon = pass_key(&mut this.tokens, key).map_err(|fault| this.explain(fault))?;
+                member(
+                    Text::trusted(&this.text[key.0 + 1..this.tokens.end_before(colon) - 1]),
+                    this,
+                )
+            },
+        )
+    }
+
+    /// Like [`members`](Self::members), for a text under 64 KiB. `note` is given the positions of
+    /// each key, its colon, its value and the token after.
+    #[inline(always)]
+    pub(super) fn member_positions(
+        &mut self,
+        mut note: impl FnMut([u16; 4]),
+    ) -> Result<(), JsonError> {
+        let pass_member = |tokens: &mut Tokens| {
+            let key = tokens.take();
+            let colon = pass_key(tokens, key)?;
+            let value = pass_value(tokens, MAX_DEPTH - 1)?;
+            Ok([key.0 as u16, colon as u16, value as u16, tokens.peek().0 as u16])
+        };
+        self.object(
+            #[inline(always)]
+            |this| {
+                note(match this.tokens.take_string_member() {
+                    Some(positions) => positions,
+                    None => pass_member(&mut this.tokens).map_err(|fault| this.explain(fault))?,
+                });
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn object(
+        &mut self,
+        mut member: impl FnMut(&mut Self) -> Result<(), JsonError>,
+    ) -> Result<(), JsonError> {
         self.tokens.take();
-        let mut token = self.tokens.take();
-        if token.1 == b'}' {
+        if self.tokens.peek().1 == b'}' {
+            self.tokens.skip(1);
             return Ok(());
         }
         loop {
-            let colon = pass_key(&mut self.tokens, token).map_err(|fault| self.explain(fault))?;
-            member(
-                Text::trusted(&self.text[token.0 + 1..self.tokens.end_before(colon) - 1]),
-                self,
-            )?;
+            member(self)?;
             match self.tokens.take() {
-                (_, b',') => token = self.tokens.take(),
+                (_, b',') => {}
                 (_, b'}') => return Ok(()),
                 (at, _) => return Err(self.explain((at, Expected::ObjectEnd))),
             }
@@ -127,6 +160,18 @@ enum Expected {
 }
 
 type Fault = (usize, Expected);
+
+/// Gives the position of the value.
+#[inline(always)]
+fn pass_value(tokens: &mut Tokens, max_depth: usize) -> Result<usize, Fault> {
+    let token = tokens.take();
+    match token.1 {
+        b'"' => {}
+        b'{' | b'[' => pass_container(tokens, token, max_depth)?,
+        _ => pass_atom(tokens, token)?,
+    }
+    Ok(token.0)
+}
 
 #[inline(always)]
 fn pass_container(tokens: &mut Tokens, mut token: Token, max_depth: usize) -> Result<(), Fault> {

@@ -100,6 +100,17 @@ impl ByteList {
         self.len += 1;
     }
 
+    /// Four entries at once, if they are in the list and it starts the text.
+    #[inline(always)]
+    pub fn four_from(&self, index: usize) -> Option<([u16; 4], [u8; 4])> {
+        let is_there = index.checked_add(4).is_some_and(|end| end <= self.len) && self.origin == 0;
+        // SAFETY: the first `len` entries of both arrays have been written.
+        is_there.then(|| unsafe {
+            let positions = self.positions.as_ptr().add(index).cast::<[u16; 4]>();
+            (positions.read(), self.bytes.as_ptr().add(index).cast::<[u8; 4]>().read())
+        })
+    }
+
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<(usize, u8)> {
         // SAFETY: the first `len` entries of both arrays have been written.
