@@ -7,11 +7,12 @@ use serde::Serialize;
 pub struct TapCounters {
     /// The tap's name.
     pub name: String,
-    /// Events that passed its origin, type and `when` tests.
+    /// Events that passed its origin, type and `when` tests, and those that a durable tap found
+    /// in its spool.
     pub matched: u64,
     /// Handled without an error, or taken from its subscription.
     pub delivered: u64,
-    /// Its handler gave an error or panicked.
+    /// Its handler gave an error or panicked. For a durable tap: set aside.
     pub failed: u64,
     /// Dropped by its token bucket.
     pub rate_limited: u64,
@@ -19,7 +20,7 @@ pub struct TapCounters {
     pub overflowed: u64,
     /// Dropped at the end of a chain of 16 events that taps caused.
     pub loop_cut: u64,
-    /// Waiting, or being handled now.
+    /// Waiting, or being handled now. A durable tap's wait in its spool, also after an unload.
     pub queued: u64,
     /// The handler's latest error.
     pub last_error: Option<String>,

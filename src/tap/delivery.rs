@@ -4,16 +4,17 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::time::Duration;
 
-use super::Outlet;
-use super::outlet::Sampler;
-use crate::event::{Envelope, Event, Events};
+use super::outlet::{MAX_ERROR_BYTES, Sampler};
+use super::{Outlet, Setback};
+use crate::event::{Envelope, Event, Events, Selection};
 use crate::publish::{Emitter, Handling, IntoPayload, PublishError, Typed};
 use crate::taxonomy::{EventPayload, LambdaFailed, LambdaKind};
 
-const MAX_ERROR_BYTES: usize = 2048;
-
 /// What a tap's handler returns. An error counts the event as failed and emits `lambda.failed`.
+/// A durable tap tries again first: see [`HandlerError`](crate::HandlerError).
 pub type HandlerResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// Consumes a tap's events. It is called on one thread at a time, and may block.
@@ -23,6 +24,42 @@ pub(crate) trait Handler: Send + 'static {
 
     /// Whether it can publish events of its own choosing, and so needs the loop protections.
     fn emits(&self) -> bool;
+
+    /// For a handler that [defers](Delivery::defer): how long it retries if it is not durable.
+    fn retries_for(&self) -> Option<Duration> {
+        None
+    }
+
+    /// For a handler that defers: how soon it has a [chore](Self::chore) if no event comes.
+    fn next_chore(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Work that settles no event. It is also asked for after the last delivery.
+    fn chore(&mut self, _is_last: bool) -> Option<Deferred<Result<(), String>>> {
+        None
+    }
+}
+
+/// Work that goes on elsewhere. Dropping it calls the work off.
+pub(crate) type Deferred<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// How sending went: the first events that got through, and what stopped the next.
+pub(crate) struct Sent {
+    pub delivered: usize,
+    pub setback: Option<Setback>,
+}
+
+impl Sent {
+    pub fn all_or_none(events: usize, setback: Option<Setback>) -> Self {
+        Self { delivered: if setback.is_none() { events } else { 0 }, setback }
+    }
+}
+
+/// Why a handler's call ended before its events were settled.
+pub(super) enum Interruption {
+    Setback(Setback),
+    Deferred(Deferred<Sent>),
 }
 
 /// A host's closure as a handler.
@@ -58,13 +95,76 @@ impl TapContext<'_> {
 }
 
 /// A tap's next events, in order. Each is settled once, as delivered or failed.
+///
+/// For a durable tap a failure settles nothing. The delivery is empty from then on, and the failed
+/// event comes first in a later one.
 pub(crate) struct Delivery<'a> {
     pub(super) outlet: &'a Outlet,
     pub(super) pending: &'a mut VecDeque<Events>,
     pub(super) sampler: &'a mut Sampler,
+    /// The most events that a handler that defers may send together.
+    pub limit: usize,
+    /// With the events that were left.
+    interruption: Option<(Interruption, VecDeque<Events>)>,
 }
 
-impl Delivery<'_> {
+impl<'a> Delivery<'a> {
+    pub(super) fn new(
+        outlet: &'a Outlet,
+        pending: &'a mut VecDeque<Events>,
+        sampler: &'a mut Sampler,
+    ) -> Self {
+        Self { outlet, pending, sampler, limit: usize::MAX, interruption: None }
+    }
+
+    /// Calls the handler once. A panic is a failure of all that it has not settled.
+    pub(super) fn give_to(&mut self, handler: &mut dyn Handler) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| handler.handle(self))) {
+            self.settle(self.len(), Err(&describe_panic(&*panic)));
+        }
+    }
+
+    /// How many of the tap's events were settled before the first of these.
+    pub fn position(&self) -> u64 {
+        self.outlet.settled()
+    }
+
+    /// Leaves the outcome to `sending`. See [`Handler::retries_for`].
+    pub fn defer(&mut self, sending: impl Future<Output = Sent> + Send + 'static) {
+        self.interrupt(Interruption::Deferred(Box::pin(sending)));
+    }
+
+    /// Fails all the events through no fault of theirs, so a durable tap keeps trying them.
+    pub fn unavailable(&mut self, error: &dyn Display) {
+        if self.outlet.is_durable() {
+            self.interrupt(Interruption::Setback(Setback::unavailable(error)));
+        } else {
+            self.give_up(usize::MAX, error);
+        }
+    }
+
+    fn interrupt(&mut self, interruption: Interruption) {
+        self.pending.retain(|events| events.len() > 0);
+        if !self.pending.is_empty() {
+            self.interruption = Some((interruption, std::mem::take(self.pending)));
+        }
+    }
+
+    /// Takes the interruption, if there was one, and puts its events back.
+    pub(super) fn resume(self) -> Option<Interruption> {
+        let (interruption, left) = self.interruption?;
+        *self.pending = left;
+        Some(interruption)
+    }
+
+    #[cold]
+    fn keep_for_retry(&mut self, event: Event, setback: Setback) {
+        let mut only = Selection::default();
+        only.insert(event.index);
+        self.pending.push_front(Events::new(event.batch, only));
+        self.interrupt(Interruption::Setback(setback));
+    }
+
     pub fn len(&self) -> usize {
         self.pending.iter().map(Events::len).sum()
     }
@@ -103,6 +203,13 @@ impl Delivery<'_> {
                     let call = || handle(&event, &TapContext { outlet, event: &event });
                     match catch_unwind(AssertUnwindSafe(call)) {
                         Ok(Ok(())) => outlet.queue.count_delivered(1),
+                        Ok(Err(error)) if outlet.is_durable() => {
+                            return self.keep_for_retry(event, Setback::of(&*error));
+                        }
+                        Err(panic) if outlet.is_durable() => {
+                            let setback = Setback::failed(describe_panic(&*panic));
+                            return self.keep_for_retry(event, setback);
+                        }
                         Ok(Err(error)) => fail(outlet, &event, 1, &error),
                         Err(panic) => fail(outlet, &event, 1, &describe_panic(&*panic)),
                     }
@@ -114,6 +221,20 @@ impl Delivery<'_> {
 
     /// Settles the first `count` events together. A failure emits one `lambda.failed`.
     pub fn settle(&mut self, count: usize, outcome: Result<(), &dyn Display>) {
+        match outcome {
+            Err(error) if self.outlet.is_durable() => {
+                self.interrupt(Interruption::Setback(Setback::failed(error)));
+            }
+            _ => self.count(count, outcome),
+        }
+    }
+
+    /// Fails up to `count` events for good.
+    pub(super) fn give_up(&mut self, count: usize, error: &dyn Display) {
+        self.count(count, Err(error));
+    }
+
+    fn count(&mut self, count: usize, outcome: Result<(), &dyn Display>) {
         let (mut left, mut last) = (count, None);
         while let Some(events) = self.pending.front_mut().filter(|_| left > 0) {
             let run = events.len().min(left).min(Sampler::RUN);
@@ -145,8 +266,14 @@ impl Delivery<'_> {
 /// Publishes before it counts, so that a flush that sees the count also waits for the event.
 #[cold]
 fn fail(outlet: &Outlet, event: &Event, count: u64, error: &dyn Display) {
-    let mut error = error.to_string();
-    error.truncate(error.floor_char_boundary(MAX_ERROR_BYTES));
+    let error = error.to_string();
+    announce_failure(outlet, event, &error);
+    outlet.note_error(error);
+    outlet.queue.count_failed(count);
+}
+
+pub(super) fn announce_failure(outlet: &Outlet, event: &Event, error: &str) {
+    let error = &error[..error.floor_char_boundary(MAX_ERROR_BYTES)];
     let lambda = outlet.scope.source().strip_prefix("lambda:").unwrap_or_default();
     let (path, function) = lambda.rsplit_once(':').unwrap_or((lambda, lambda));
     let failed = LambdaFailed {
@@ -154,16 +281,14 @@ fn fail(outlet: &Outlet, event: &Event, count: u64, error: &dyn Display) {
         function_name: Some(function.into()),
         kind: LambdaKind::Tap,
         tap: Some(outlet.name.as_str().into()),
-        error: error.as_str().into(),
+        error: error.into(),
         ..Default::default()
     };
     // A full ring counts the drop itself, and a closed one has no one left to tell.
     let _ = outlet.scope.caused_by(event).publish(LambdaFailed::TYPE, Typed(&failed));
-    outlet.note_error(error);
-    outlet.queue.count_failed(count);
 }
 
-pub(super) fn describe_panic(panic: &(dyn Any + Send)) -> String {
+fn describe_panic(panic: &(dyn Any + Send)) -> String {
     let message = panic.downcast_ref::<String>().map(String::as_str);
     format!("panicked: {}", message.or(panic.downcast_ref().copied()).unwrap_or("no message"))
 }

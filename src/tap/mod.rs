@@ -1,23 +1,33 @@
 //! Taps: which events each one gets, the queue that they wait in, and who takes them from it.
+#![cfg_attr(
+    not(all(feature = "durable", feature = "otlp")),
+    allow(dead_code, unused_imports, reason = "the spool and the forwarders are features")
+)]
 
+mod backlog;
 mod bucket;
 mod counters;
+mod courier;
 mod delivery;
 mod lane;
 mod outlet;
 mod pool;
 mod queue;
 mod router;
+mod setback;
 mod spec;
 mod subscription;
 mod task;
 
+pub(crate) use backlog::{Backlog, Spool};
 pub use counters::{Latency, TapCounters};
-pub(crate) use delivery::{Delivery, EachEvent, Handler};
+pub(crate) use delivery::{Deferred, Delivery, EachEvent, Handler, Sent};
 pub use delivery::{HandlerResult, TapContext};
 pub(crate) use lane::{Consumer, Lane, LaneSettings, MAX_CHAIN};
 pub(crate) use outlet::Outlet;
 pub(crate) use pool::Pool;
 pub(crate) use router::Router;
+pub use setback::HandlerError;
+pub(crate) use setback::{Cause, Setback};
 pub use spec::{Tap, TapError};
 pub use subscription::Subscription;

@@ -1,18 +1,23 @@
 //! The part of a tap that its router, its consumer and the host all see.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+use std::task::Wake;
 
 use hdrhistogram::Histogram;
 
 use super::queue::Queue;
+use super::task::Task;
 use super::{Latency, TapCounters};
 use crate::event::{Batch, Events, Time};
 use crate::filter::Throw;
-use crate::publish::{Handling, Scope};
+use crate::log::LogLevel;
+use crate::publish::{Account, Handling, Scope, SharedAccount};
 use crate::sync::lock;
 use crate::wait::Signal;
+
+pub(super) const MAX_ERROR_BYTES: usize = 2048;
 
 pub(crate) struct Outlet {
     pub name: String,
@@ -20,11 +25,29 @@ pub(crate) struct Outlet {
     pub scope: Scope,
     /// False for a subscription, whose reader may be the very thread that would wait for it.
     pub has_handler: bool,
-    pub(super) queue: Queue<Events>,
+    pub queue: Queue<Events>,
     /// The handler has finished some events, or has been dropped.
     pub(super) progress: Signal,
     handler_dropped: AtomicBool,
     notes: Mutex<Notes>,
+    durable: Option<Durable>,
+    /// `None` unless a courier takes its events.
+    berth: Mutex<Option<Berth>>,
+}
+
+struct Durable {
+    account: SharedAccount,
+    /// Publishers who can wait do so while this much is queued and not committed.
+    hold_bytes: usize,
+    /// Its handler has been getting nowhere for too long to wait for it.
+    is_stalled: AtomicBool,
+}
+
+/// Where a courier waits to be roused.
+#[derive(Default)]
+struct Berth {
+    task: Option<Arc<Task>>,
+    is_roused: bool,
 }
 
 #[derive(Default)]
@@ -59,17 +82,98 @@ impl Outlet {
             progress: Signal::default(),
             handler_dropped: AtomicBool::new(false),
             notes: Mutex::default(),
+            durable: None,
+            berth: Mutex::default(),
         }
     }
 
-    /// Waits until the handler is done with all that has matched so far.
+    pub(super) fn made_durable(self, hold_bytes: usize) -> Self {
+        let (account, is_stalled) = Default::default();
+        Self { durable: Some(Durable { account, hold_bytes, is_stalled }), ..self }
+    }
+
+    #[inline]
+    pub fn is_durable(&self) -> bool {
+        self.durable.is_some()
+    }
+
+    pub fn account(&self) -> Option<&SharedAccount> {
+        self.durable.as_ref().map(|durable| &durable.account)
+    }
+
+    /// Brings a durable tap's account up to date with its queue, and tells those who wait on it.
+    #[inline]
+    pub fn update_account(&self, change: impl FnOnce(&mut Account)) {
+        let Some(durable) = &self.durable else { return };
+        let inbox = self.scope.inbox();
+        inbox.commits.update(&durable.account, |account| {
+            change(account);
+            let level = self.queue.level();
+            (account.admitted, account.lost) = (level.admitted, level.overflowed);
+            account.is_full &= level.bytes > 0;
+            account.holds_publishers = account.is_full || level.bytes > durable.hold_bytes;
+        });
+        inbox.progress.notify();
+    }
+
+    pub(super) fn set_stalled(&self, is_stalled: bool) {
+        self.durable.iter().for_each(|durable| durable.is_stalled.store(is_stalled, Release));
+        self.progress.notify();
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        self.durable.as_ref().is_some_and(|durable| durable.is_stalled.load(Acquire))
+    }
+
+    /// Tells an unload that waits for the handler that the spool has failed.
+    pub fn note_failed_commit(&self, error: String) {
+        self.note_error(error);
+        self.progress.notify();
+    }
+
+    fn cannot_commit(&self) -> bool {
+        self.account().is_some_and(|account| lock(account).failure.is_some())
+    }
+
+    /// How many events have been delivered or have failed.
+    pub fn settled(&self) -> u64 {
+        let tally = self.queue.tally();
+        tally.delivered + tally.failed
+    }
+
+    pub fn log(&self, level: LogLevel, predicate: &str) {
+        self.scope.inbox().log.write(level, &format!("tap {:?} {predicate}", self.name));
+    }
+
+    /// Keeps a courier's task until it is roused. Gives `false` if it was, since its last run.
+    pub(super) fn park(&self, task: &Arc<Task>) -> bool {
+        let mut berth = lock(&self.berth);
+        let berth = berth.get_or_insert_default();
+        let is_roused = std::mem::take(&mut berth.is_roused);
+        berth.task = (!is_roused).then(|| task.clone());
+        !is_roused
+    }
+
+    /// Has its courier look again at whatever it waits for.
+    pub fn rouse(&self) {
+        let mut guard = lock(&self.berth);
+        let berth = guard.get_or_insert_default();
+        let task = berth.task.take();
+        berth.is_roused = task.is_none();
+        drop(guard);
+        task.into_iter().for_each(Task::resume);
+    }
+
+    /// Waits until the handler is done with all that has matched so far, or is durable and stuck.
     pub async fn caught_up(&self) {
         if self.can_be_waited_for() {
             let start = self.queue.tally();
             let handled = start.delivered + start.failed + start.queued;
             let is_done = || {
                 let now = self.queue.tally();
-                (now.queued == 0 || now.delivered + now.failed >= handled).then_some(())
+                let is_done = now.queued == 0 || now.delivered + now.failed >= handled;
+                let is_stuck = || self.is_stalled() || self.cannot_commit() || self.is_finished();
+                (is_done || is_stuck()).then_some(())
             };
             self.progress.until(is_done).await;
         }
@@ -95,17 +199,28 @@ impl Outlet {
         self.progress.notify();
     }
 
-    /// See [`Queue::abandon`].
-    pub fn abandon(&self) {
-        self.queue.abandon();
+    /// See [`Queue::abandon`]. A durable tap's events go to its spool instead. Says whether the
+    /// tap has a courier, which will now [finish](Self::finished) unless it is inside its handler.
+    pub fn abandon(&self) -> bool {
+        if self.is_durable() {
+            self.queue.abandon_handler()
+        } else {
+            self.queue.abandon()
+        }
         self.progress.notify();
+        let has_courier = lock(&self.berth).is_some();
+        if has_courier {
+            self.rouse();
+        }
+        has_courier
     }
 
     pub(super) fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 
-    pub(super) fn note_error(&self, message: String) {
+    pub(super) fn note_error(&self, mut message: String) {
+        message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
         lock(&self.notes).last_error = Some(message);
     }
 
@@ -157,5 +272,11 @@ impl Outlet {
     pub fn lost(&self) -> u64 {
         let tally = self.queue.tally();
         tally.matched - tally.delivered - tally.queued
+    }
+}
+
+impl Wake for Outlet {
+    fn wake(self: Arc<Self>) {
+        self.rouse();
     }
 }

@@ -21,6 +21,7 @@ struct State<T> {
     bytes: usize,
     /// `queued` here counts all that was ever let in and not discarded since.
     tally: Tally,
+    admitted: u64,
     /// Present only while the consumer waits, so it is woken once.
     consumer: Option<Waker>,
     closed: bool,
@@ -51,6 +52,16 @@ pub(crate) struct Tally {
     pub queued: u64,
 }
 
+/// The queue as its producer has left it.
+#[derive(Clone, Copy)]
+pub(crate) struct Level {
+    /// Events ever let in.
+    pub admitted: u64,
+    pub overflowed: u64,
+    pub bytes: usize,
+    pub is_closed: bool,
+}
+
 /// The matches of one batch that were turned away before the queue.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct TurnedAway {
@@ -64,6 +75,7 @@ impl<T> Queue<T> {
             parcels: VecDeque::new(),
             bytes: 0,
             tally: Tally::default(),
+            admitted: 0,
             consumer: None,
             closed: false,
         };
@@ -85,6 +97,7 @@ impl<T> Queue<T> {
             return state.bytes;
         }
         state.tally.queued += count;
+        state.admitted += count;
         state.bytes += parcel.bytes;
         state.parcels.push_back(parcel);
         let bytes = state.bytes;
@@ -136,6 +149,11 @@ impl<T> Queue<T> {
         self.count_discarded(parcels.iter().map(|parcel| parcel.count).sum());
     }
 
+    /// Tells the handler to stop, and leaves the parcels to a consumer that will keep them.
+    pub fn abandon_handler(&self) {
+        self.progress.abandoned.store(true, Relaxed);
+    }
+
     #[inline(always)]
     pub fn is_abandoned(&self) -> bool {
         self.progress.abandoned.load(Relaxed)
@@ -158,6 +176,19 @@ impl<T> Queue<T> {
         let tally = &mut lock(&self.state).tally;
         tally.queued -= events;
         tally.overflowed += events;
+    }
+
+    /// For events that were waiting elsewhere before there was this queue.
+    pub fn count_inherited(&self, events: u64) {
+        let tally = &mut lock(&self.state).tally;
+        tally.matched += events;
+        tally.queued += events;
+    }
+
+    pub fn level(&self) -> Level {
+        let state = lock(&self.state);
+        let (admitted, overflowed) = (state.admitted, state.tally.overflowed);
+        Level { admitted, overflowed, bytes: state.bytes, is_closed: state.closed }
     }
 
     pub fn tally(&self) -> Tally {

@@ -1,12 +1,23 @@
 use std::sync::Arc;
 
+use super::backlog::Pacer;
 use super::bucket::Bucket;
+use super::courier::Courier;
+use super::task::Task;
 use super::{Consumer, Lane, LaneSettings, Outlet};
 use crate::filter::{Filter, PatternError, TypePattern, When, WhenError};
 use crate::publish::Scope;
 
 /// The default cap of a tap whose handler can emit events.
 const DEFAULT_RATE: f64 = 100.0;
+/// Beyond this much in a durable tap's queue, publishers who can wait let the disk catch up.
+const MAX_UNCOMMITTED_BYTES: usize = 8 << 20;
+
+const NO_SPOOL: &str = if cfg!(feature = "durable") {
+    "a durable tap needs a state folder; give one with `--state DIR` or `HubBuilder::state`"
+} else {
+    "this build has no durable taps; turn on the `durable` feature"
+};
 
 /// Says which events a tap gets. Give it to [`Agent::tap`](crate::Agent::tap) with a handler, or
 /// to [`Agent::subscribe`](crate::Agent::subscribe).
@@ -29,6 +40,7 @@ pub struct Tap {
     exclude_own_origin: bool,
     max_rate_per_sec: Option<Option<f64>>,
     inline: bool,
+    durable: bool,
 }
 
 /// Why a tap cannot be added.
@@ -47,6 +59,9 @@ pub enum TapError {
     /// Its rate is not above zero.
     #[error("tap {0:?}: max_rate_per_sec must be above 0, or `None` for no cap")]
     Rate(String),
+    /// It is durable, and cannot have a spool.
+    #[error("tap {0:?}: {1}")]
+    Durable(String, String),
     /// The agent has a tap of this name.
     #[error("there is already a tap named {0:?}: choose another name, or use `replace_tap`")]
     Duplicate(String),
@@ -68,6 +83,7 @@ impl Tap {
             exclude_own_origin: true,
             max_rate_per_sec: None,
             inline: false,
+            durable: false,
         }
     }
 
@@ -110,6 +126,29 @@ impl Tap {
         self
     }
 
+    /// Makes delivery at least once, `kill -9` included. Matches are committed to a spool in the
+    /// hub's [state folder](crate::HubBuilder::state) under the tap's name, and stay there until
+    /// the handler succeeds or they are [set aside](crate::HandlerError). The tap is paced by its
+    /// rate instead of dropping events, and is never [inline](Self::inline).
+    ///
+    /// ```
+    /// # #[cfg(feature = "durable")] {
+    /// use umbilical::{Hub, StateFolder, Tap};
+    ///
+    /// # let path = tempfile::tempdir()?;
+    /// let hub = Hub::builder().state(StateFolder::open(&path)?).build();
+    /// let audit = Tap::new("audit").types(["file.deleted"]).durable();
+    /// let agent = hub.agent("coder").tap(audit, |event, _| Ok(println!("{event}"))).load()?;
+    /// agent.publish("file.deleted", r#"{"path":"a.md"}"#)?;
+    /// agent.flush()?; // It is on disk.
+    /// # }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn durable(mut self) -> Self {
+        self.durable = true;
+        self
+    }
+
     /// A tap for a config's `lambda`, whose filter has been checked already.
     pub(crate) fn for_lambda(
         name: &str,
@@ -140,16 +179,41 @@ impl Tap {
         let source = format!("lambda:{}", self.lambda.as_ref().unwrap_or(&self.name));
         let has_handler = matches!(consumer, Consumer::Handler(_));
         let scope = Scope::root(settings.inbox.clone(), &source);
-        let outlet = Arc::new(Outlet::new(self.name, scope, has_handler, settings.queue_bytes));
-        let pool = (!self.inline).then(|| settings.pool.clone());
+        let (emits, mut bucket) = (consumer.emits(), rate.map(Bucket::new));
+        let outlet = Arc::new(if self.durable {
+            // What was in the ring when publishers were told to wait must still fit.
+            let byte_cap = settings.queue_bytes.saturating_add(settings.inbox.byte_cap);
+            let hold_bytes = (settings.queue_bytes / 4).min(MAX_UNCOMMITTED_BYTES);
+            Outlet::new(name(), scope, has_handler, byte_cap).made_durable(hold_bytes)
+        } else {
+            Outlet::new(name(), scope, has_handler, settings.queue_bytes)
+        });
+        let pool = settings.pool.clone();
+        let courier = |handler, spooled| {
+            let courier = Courier::new(outlet.clone(), handler, spooled);
+            Task::for_courier(outlet.clone(), courier, settings.pool.clone())
+        };
+        let task = match consumer {
+            Consumer::Subscription if self.durable => {
+                let fault = "a subscription cannot be durable; give the tap a handler";
+                return Err(TapError::Durable(name(), fault.into()));
+            }
+            Consumer::Subscription => None,
+            Consumer::Handler(handler) if self.durable => {
+                let spool = settings.spool.as_ref().ok_or_else(|| NO_SPOOL.into());
+                let backlog = spool.and_then(|spool| spool.backlog(&outlet));
+                let backlog = backlog.map_err(|fault| TapError::Durable(name(), fault))?;
+                let pacer = Pacer::new(bucket.take(), settings.follow_timestamps);
+                Some(courier(handler, Some((backlog, pacer))))
+            }
+            Consumer::Handler(handler) if handler.retries_for().is_some() => {
+                Some(courier(handler, None))
+            }
+            Consumer::Handler(handler) => {
+                Some(Task::new(outlet.clone(), handler, (!self.inline).then_some(pool)))
+            }
+        };
         let filter = Filter::new(types, when);
-        Ok(Lane::new(
-            outlet,
-            filter,
-            self.exclude_own_origin,
-            rate.map(Bucket::new),
-            consumer,
-            pool,
-        ))
+        Ok(Lane::new(outlet, filter, self.exclude_own_origin, bucket, emits, task))
     }
 }

@@ -4,25 +4,32 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
-use std::task::{Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Instant;
 
-use super::delivery::describe_panic;
+use super::courier::Courier;
 use super::outlet::Sampler;
-use super::{Delivery, Handler, Outlet, Pool};
+use super::{Deferred, Delivery, Handler, Outlet, Pool};
 use crate::event::Events;
 use crate::sync::lock;
 
 /// How much a handler is given at once, and so how long it keeps a thread from other taps.
 const DELIVERY_BYTES: usize = 512 << 10;
 
-/// It is either running, waiting in the pool, or waiting in its own queue as the waker.
+/// It is either running, waiting in the pool, or waiting for work: in its own queue as the waker,
+/// or with a courier in its outlet.
 pub(super) struct Task {
     outlet: Arc<Outlet>,
     /// `None` runs it on the thread that wakes it.
     pool: Option<Arc<Pool>>,
-    state: Mutex<State>,
+    work: Mutex<Work>,
     /// The pool's note that its last run was long.
     pub was_slow: AtomicBool,
+}
+
+enum Work {
+    Handler(State),
+    Courier { future: Option<Deferred<()>>, has_started: bool },
 }
 
 struct State {
@@ -39,13 +46,56 @@ impl Task {
     ) -> Arc<Self> {
         let state =
             State { handler: Some(handler), pending: VecDeque::new(), sampler: Sampler::default() };
-        Arc::new(Self { outlet, pool, state: Mutex::new(state), was_slow: AtomicBool::new(false) })
+        Self::doing(Work::Handler(state), outlet, pool)
+    }
+
+    pub fn for_courier(outlet: Arc<Outlet>, courier: Courier, pool: Arc<Pool>) -> Arc<Self> {
+        let work = Work::Courier { future: Some(Box::pin(courier.run())), has_started: false };
+        Self::doing(work, outlet, Some(pool))
+    }
+
+    fn doing(work: Work, outlet: Arc<Outlet>, pool: Option<Arc<Pool>>) -> Arc<Self> {
+        Arc::new(Self { outlet, pool, work: Mutex::new(work), was_slow: AtomicBool::new(false) })
     }
 
     /// Makes one delivery, and says whether it must be run again.
     pub fn run(self: &Arc<Self>) -> bool {
+        match &mut *lock(&self.work) {
+            Work::Handler(state) => self.run_handler(state),
+            Work::Courier { future, has_started } => {
+                let runs_again = self.run_courier(future);
+                // The first run is the router's, which does not put a task in the pool's line.
+                if !std::mem::replace(has_started, true) && runs_again {
+                    self.clone().wake();
+                }
+                runs_again
+            }
+        }
+    }
+
+    fn run_courier(self: &Arc<Self>, future: &mut Option<Deferred<()>>) -> bool {
+        let waker = Waker::from(self.outlet.clone());
+        let poll = || future.as_mut().map(|it| it.as_mut().poll(&mut Context::from_waker(&waker)));
+        // A courier ends by dropping its handler, which can panic.
+        if let Ok(Some(Poll::Pending)) = catch_unwind(AssertUnwindSafe(poll)) {
+            return !self.outlet.park(self);
+        }
+        *future = None;
+        self.outlet.finish();
+        false
+    }
+
+    /// Puts a courier back in the pool's line, from any thread.
+    pub fn resume(self: Arc<Self>) {
+        let Some(pool) = &self.pool else { return };
+        pool.schedule(self.clone());
+        if pool.supervise(Instant::now()) {
+            self.outlet.scope.inbox().call_dispatcher();
+        }
+    }
+
+    fn run_handler(self: &Arc<Self>, state: &mut State) -> bool {
         let (waker, queue) = (Waker::from(self.clone()), &self.outlet.queue);
-        let state = &mut *lock(&self.state);
         let mut has_delivered = false;
         loop {
             if !state.pending.is_empty() {
@@ -72,15 +122,13 @@ impl Task {
 
     fn deliver(&self, State { handler, pending, sampler }: &mut State) {
         let queue = &self.outlet.queue;
-        let mut delivery = Delivery { outlet: &self.outlet, pending, sampler };
+        let mut delivery = Delivery::new(&self.outlet, pending, sampler);
         while let Some(handler) = handler.as_mut().filter(|_| !delivery.pending.is_empty()) {
             if queue.is_abandoned() {
                 queue.count_discarded(delivery.len() as u64);
                 delivery.pending.clear();
-            } else if let Err(panic) =
-                catch_unwind(AssertUnwindSafe(|| handler.handle(&mut delivery)))
-            {
-                delivery.settle(delivery.len(), Err(&describe_panic(&*panic)));
+            } else {
+                delivery.give_to(&mut **handler);
             }
         }
         self.outlet.progress.notify();

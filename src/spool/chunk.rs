@@ -1,0 +1,84 @@
+//! Many events as one row's bytes, which is what makes a commit cheap.
+//!
+//! An event is its `seq` and timestamp (8 bytes each), its depth (1), and its type, source, loop,
+//! turn, signature and payload, each after its length (4). Numbers are little-endian.
+
+use std::sync::Arc;
+
+use super::Fault;
+use crate::event::{Batch, Envelope, MAX_BATCH_EVENTS, Payload, check_event_type};
+
+/// A chunk takes no more events once it has this size.
+const FULL_BYTES: usize = 256 << 10;
+/// In place of a length: the field is absent.
+const ABSENT: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(super) struct Chunk {
+    pub bytes: Vec<u8>,
+    pub count: u64,
+    /// Clock ticks when its first event was sequenced.
+    pub ticks: u64,
+}
+
+impl Chunk {
+    pub fn push(&mut self, batch: &Batch, index: usize) {
+        if self.count == 0 {
+            self.ticks = batch.sequenced_at;
+        }
+        let (event, out) = (batch.envelope(index), &mut self.bytes);
+        out.extend_from_slice(&event.seq.to_le_bytes());
+        out.extend_from_slice(&event.timestamp.to_le_bytes());
+        out.push(batch.record(index).header.depth());
+        let Envelope { event_type, source, loop_name, turn_id, sig, payload, .. } = event;
+        for field in
+            [Some(event_type), Some(source), loop_name, turn_id, sig, Some(payload.as_str())]
+        {
+            out.extend_from_slice(&field.map_or(ABSENT, |text| text.len() as u32).to_le_bytes());
+            out.extend_from_slice(field.unwrap_or_default().as_bytes());
+        }
+        self.count += 1;
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count == MAX_BATCH_EVENTS as u64 || self.bytes.len() >= FULL_BYTES
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.count = 0;
+    }
+}
+
+/// The `last` events of a chunk.
+pub(super) fn decode(
+    mut bytes: &[u8],
+    last: u64,
+    agent_id: &Arc<str>,
+    ticks: u64,
+) -> Result<Batch, Fault> {
+    let mut events = Vec::new();
+    while !bytes.is_empty() && events.len() < MAX_BATCH_EVENTS {
+        events.push(take_event(&mut bytes).ok_or(Fault::Damaged)?);
+    }
+    let first = events.len().checked_sub(last as usize).ok_or(Fault::Damaged)?;
+    Ok(Batch::of_sequenced(Some(agent_id.clone()), &events[first..], ticks))
+}
+
+fn take_event<'a>(bytes: &mut &'a [u8]) -> Option<(Envelope<'a>, u8)> {
+    let (seq, timestamp) = (u64::from_le_bytes(take(bytes)?), u64::from_le_bytes(take(bytes)?));
+    let [depth] = take(bytes)?;
+    let mut field = || match u32::from_le_bytes(take(bytes)?) {
+        ABSENT => Some(None),
+        len => simdutf8::basic::from_utf8(bytes.split_off(..len as usize)?).ok().map(Some),
+    };
+    let (event_type, source) = (field()??, field()??);
+    let (loop_name, turn_id, sig) = (field()?, field()?, field()?);
+    let rest = Envelope::new(event_type, Payload::trusted(field()??));
+    check_event_type(event_type).ok()?;
+    Some((Envelope { seq, timestamp, source, loop_name, turn_id, sig, ..rest }, depth))
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
