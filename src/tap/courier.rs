@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_timer::Delay;
 
@@ -67,7 +67,14 @@ impl Courier {
 
     async fn carry(&mut self) {
         while !self.must_leave() {
-            let setback = match self.refill().await {
+            let idle_since = self.trouble.has_begun().then(Instant::now);
+            let refilled = self.refill().await;
+            // After a long quiet spell, an outage that was given up on may be long over.
+            let limit = self.handler.retries_for().filter(|_| self.spooled.is_none());
+            if idle_since.zip(limit).is_some_and(|(since, limit)| since.elapsed() > limit) {
+                self.trouble = Trouble::default();
+            }
+            let setback = match refilled {
                 Ok(true) => self.attempt().await,
                 Ok(false) => break,
                 Err(error) => Some(Setback::unavailable(error)),
@@ -178,7 +185,10 @@ impl Courier {
         self.outlet.note_error(error.clone());
         match cause {
             Cause::Refused { events: events @ 2.. } => return self.limit = events / 2,
-            Cause::Refused { .. } => return self.give_up_on_first(&error),
+            Cause::Refused { .. } => {
+                self.trouble = Trouble::default();
+                return self.give_up_on_first(&error);
+            }
             Cause::Failed if self.trouble.exhausts_event() => return self.give_up_on_first(&error),
             Cause::Failed => {
                 let first = self.pending.front().and_then(|events| events.clone().next());

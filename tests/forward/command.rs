@@ -35,7 +35,7 @@ pub fn umbilical(folder: impl AsRef<Path>, line: &str) -> Command {
 
 /// Gives all that it printed.
 #[track_caller]
-fn finish(mut command: Command, code: i32) -> String {
+pub fn finish(mut command: Command, code: i32) -> String {
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(code), "{text}");

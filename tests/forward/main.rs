@@ -4,6 +4,7 @@
 
 mod command;
 mod durable;
+mod fleet;
 mod nats;
 mod nats_server;
 mod otlp;

@@ -73,6 +73,16 @@ fn order_holds_while_the_server_is_killed_again_and_again() {
     assert!(numbers(&server.messages("UMBILICAL")) == Vec::from_iter(0..20_000));
 }
 
+#[test]
+#[ignore = "needs nats-server"]
+fn many_busy_agents_share_a_connection() {
+    let (server, hub) = (NatsServer::start(""), Hub::new());
+    let load = |n| load(&hub, &format!("a{n}"), false, json!({"url": server.url}));
+    let agents: Vec<_> = (0..200).map(load).collect();
+    agents.iter().for_each(|agent| publish(agent, 0..100));
+    eventually(|| agents.iter().all(|agent| counters(agent).delivered == 100));
+}
+
 /// The error, if one event does not get through.
 fn try_once(mut options: Value) -> Option<String> {
     options["retry_for_ms"] = 0.into();

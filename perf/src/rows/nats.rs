@@ -42,7 +42,7 @@ fn contest(mix: Events) -> Result<Contest> {
     };
     Ok(Contest::new(ours("umbilical", 1, false), vec![bare(512), bare(4096)])
         .aside(ours("umbilical, durable", 1, true))
-        .aside(ours("umbilical, durable, 100 agents", 100, true))
+        .aside(ours("umbilical, durable, 1,000 agents", 1000, true))
         .rounds(7))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
@@ -26,6 +26,8 @@ use crate::{Agent, Hub};
 const REPLAY_BYTES: u64 = 64 << 20;
 const TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// How long an unloaded agent's last events can take to come back to its hub.
+const ECHO_TIME: Duration = Duration::from_secs(60);
 const PULL_MESSAGES: usize = 512;
 /// Between this many and twice as many of the latest events are known again when repeated.
 const REMEMBERED_EVENTS: usize = 400_000;
@@ -49,6 +51,7 @@ pub struct Fleet {
     items: mpsc::Receiver<FleetItem>,
     /// Sends the items, and never ends. It is polled by whoever waits for one.
     session: Deferred<()>,
+    place: Arc<Mutex<Place>>,
 }
 
 /// What a [`Fleet`] gives. It displays as a line for a log.
@@ -82,7 +85,15 @@ impl Fleet {
         let (sender, items) = mpsc::channel(64);
         let filter = agent_id.map(|id| subject::prefix(id) + ">");
         let reader = Reader { filter, items: sender, place: Arc::default() };
-        Ok(Self { items, session: Box::pin(reader.keep_reading(server)) })
+        let place = reader.place.clone();
+        Ok(Self { items, session: Box::pin(reader.keep_reading(server)), place })
+    }
+
+    /// Starts with the next event instead. Call it before the first is received.
+    #[must_use]
+    pub fn only_new(self) -> Self {
+        lock(&self.place).skips_past = true;
+        self
     }
 
     /// Waits for the next item. Cancelling it loses nothing.
@@ -96,8 +107,7 @@ impl Fleet {
     /// Shows the fleet on a hub's [stream](Hub::stream) until the future is dropped. The events go
     /// to no tap, so none is forwarded back, and those of the hub's own agents are not shown twice.
     pub async fn relay_to(mut self, hub: &Hub) {
-        // An agent's last events come back after it is unloaded.
-        let mut own = HashMap::<String, Agent>::new();
+        let (mut own, mut swept) = (HashMap::<String, (Agent, Instant)>::new(), Instant::now());
         loop {
             let batch = match self.recv_async().await {
                 FleetItem::Events(events) => events.batch,
@@ -108,8 +118,12 @@ impl Fleet {
                 }
             };
             let id = batch.agent_id().unwrap_or_default();
-            own.extend(hub.get(id).map(|agent| (id.to_owned(), agent)));
-            match own.get(id).map(|agent| agent.counters().last_seq) {
+            if swept.elapsed() > ECHO_TIME {
+                own.retain(|_, (_, last_loaded)| last_loaded.elapsed() < ECHO_TIME);
+                swept = Instant::now();
+            }
+            own.extend(hub.get(id).map(|agent| (id.to_owned(), (agent, Instant::now()))));
+            match own.get(id).map(|(agent, _)| agent.counters().last_seq) {
                 None => hub.relay(&batch),
                 Some(last_seq) => {
                     let others = (0..batch.len()).filter(|&index| batch.seq(index) > last_seq);
@@ -135,6 +149,8 @@ struct Place {
     stream: Option<(i128, u64)>,
     /// Read, and not yet passed on.
     unsent: VecDeque<FleetItem>,
+    skips_past: bool,
+    is_connected: bool,
     told_cause: Option<String>,
     has_skipped: bool,
     seen: [HashSet<u64>; 2],
@@ -169,11 +185,16 @@ impl Reader {
 
     async fn read(self, jetstream: Context) -> Result<(), async_nats::Error> {
         let subject = self.filter.as_deref().unwrap_or(subject::ALL);
-        let name = match jetstream.stream_by_subject(subject).await {
-            Err(error) if error.kind() == GetStreamByNameErrorKind::NotFound => {
-                return Err("nothing has been published there yet".into());
+        // The first publisher makes the stream, as its settings are a publisher's to choose.
+        let name = loop {
+            match jetstream.stream_by_subject(subject).await {
+                Err(error) if error.kind() == GetStreamByNameErrorKind::NotFound => {}
+                found => break found?,
             }
-            found => found?,
+            lock(&self.place).skips_past = false;
+            lock(&self.place).note_connected();
+            self.pass_on().await;
+            tokio::time::sleep(RETRY_AFTER).await;
         };
         let stream = jetstream.get_stream(name).await?;
         let start_sequence = lock(&self.place).start_in(stream.cached_info());
@@ -206,6 +227,7 @@ impl Reader {
 
 impl Place {
     fn note_cause(&mut self, cause: String) {
+        self.is_connected = false;
         if self.told_cause.replace(cause.clone()).as_ref() != Some(&cause) {
             self.unsent.push_back(FleetItem::Disconnected(cause));
         }
@@ -213,7 +235,9 @@ impl Place {
 
     fn note_connected(&mut self) {
         self.told_cause = None;
-        self.unsent.push_back(FleetItem::Connected);
+        if !mem::replace(&mut self.is_connected, true) {
+            self.unsent.push_back(FleetItem::Connected);
+        }
     }
 
     fn start_in(&mut self, info: &stream::Info) -> u64 {
@@ -228,6 +252,7 @@ impl Place {
                 self.unsent.push_back(FleetItem::Missed(None));
                 first
             }
+            None if self.skips_past => state.last_sequence + 1,
             None => {
                 let average_bytes = state.bytes.checked_div(state.messages).unwrap_or(0).max(1);
                 (state.last_sequence + 1).saturating_sub(REPLAY_BYTES / average_bytes)

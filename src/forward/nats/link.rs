@@ -49,7 +49,10 @@ impl Link {
         let connecting = async move {
             let client = server.connect(options.reconnect_delay_callback(delay)).await?;
             marked.was_connected.store(true, Relaxed);
-            Ok::<_, String>(ContextBuilder::new().timeout(timeout).build(client))
+            // Its own limit is taken a message at a time, so taps that share it can deadlock.
+            Ok::<_, String>(
+                ContextBuilder::new().max_ack_inflight(1 << 20).timeout(timeout).build(client),
+            )
         };
         let jetstream = worker.run(connecting).await.ok_or(BROKEN)??;
         Ok(Self { worker, jetstream, state })

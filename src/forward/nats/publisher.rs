@@ -14,7 +14,7 @@ use async_nats::jetstream::context::{
 use async_nats::jetstream::{self, Context, ErrorCode, stream};
 use async_nats::{HeaderMap, Subject};
 use bytes::Bytes;
-use tokio::sync::{Mutex as AsyncMutex, OnceCell};
+use tokio::sync::{Mutex as AsyncMutex, OnceCell, Semaphore};
 
 use super::link::Link;
 use super::server::Server;
@@ -24,8 +24,9 @@ use crate::forward::options::Options;
 use crate::sync::lock;
 use crate::tap::{Delivery, Handler, Sent, Setback};
 
-/// The most publishes of one tap that wait for their acknowledgements.
+/// The most publishes that wait for their acknowledgements: of one tap, and of one connection.
 const WINDOW: usize = 1024;
+const SHARED_WINDOW: usize = 4 * WINDOW;
 /// How long one failure to connect stands for all the taps that share the link.
 const FAILURE_LIFE: Duration = Duration::from_millis(40);
 const WEEK_MS: u64 = 7 * 24 * 3600 * 1000;
@@ -54,6 +55,7 @@ type Attempt = Result<Arc<Connection>, (String, Instant)>;
 
 struct Connection {
     link: Link,
+    window: Semaphore,
     /// The outcome of looking for the stream.
     stream: OnceCell<Result<(), String>>,
     /// The stream has stopped answering, and the next connection is to look for it again.
@@ -190,8 +192,8 @@ impl Shared {
             _ => {}
         }
         let link = Link::open(self.settings.server.clone(), self.settings.timeout).await;
-        let (stream, is_stale) = Default::default();
-        let connection = link.map(|link| Arc::new(Connection { link, stream, is_stale }));
+        let ((stream, is_stale), window) = (Default::default(), Semaphore::new(SHARED_WINDOW));
+        let connection = link.map(|link| Arc::new(Connection { link, window, stream, is_stale }));
         *latest = Some(connection.clone().map_err(|error| (error, Instant::now())));
         connection
     }
@@ -202,6 +204,7 @@ impl Shared {
             let (link, jetstream) = (&connection.link, &connection.link.jetstream);
             let look = || link.run(ensure_stream(jetstream.clone(), self.settings.clone()));
             let stream = connection.stream.get_or_try_init(look).await?;
+            let _share = connection.window.acquire_many(messages.len().min(WINDOW) as u32).await;
             // Publishing can work all the same, for a user who may do nothing else.
             let (mut tally, failure) = link.run(pipeline(jetstream.clone(), messages)).await?;
             tally.setback = failure.map(|error| connection.judge(&error, stream));
