@@ -40,10 +40,12 @@ pub(crate) struct Commits {
 }
 
 impl Commits {
+    #[cfg(feature = "durable")]
     pub fn open(&self, account: &SharedAccount) {
         lock(&self.accounts).push(account.clone());
     }
 
+    #[cfg(feature = "durable")]
     pub fn close(&self, account: &SharedAccount) {
         lock(&self.accounts).retain(|other| !Arc::ptr_eq(other, account));
     }

@@ -168,7 +168,8 @@ impl Shelf {
         set_aside.map(|it| store::set_aside(connection, &self.label, &it.0, &it.1)).sum()
     }
 
-    pub fn committed(self: &Arc<Self>, entry: &Entry) {
+    /// Only a commit that `took_events` shows that an earlier failure is over.
+    pub fn committed(self: &Arc<Self>, entry: &Entry, took_events: bool) {
         let state = &mut *lock(&self.state);
         state.saved = entry.after;
         state.set_aside.drain(..entry.set_aside.len());
@@ -184,10 +185,9 @@ impl Shelf {
                 let news = "has filled its spool; publishers who can wait are held back";
                 owner.outlet.log(LogLevel::Warn, news);
             }
-            let is_recovered = owner.taken.is_empty();
             owner.outlet.update_account(|account| {
                 (account.committed, account.is_full) = (owner.committed, entry.is_full);
-                account.failure.take_if(|_| is_recovered);
+                account.failure.take_if(|_| took_events);
             });
         }
         state.is_failing = false;

@@ -152,7 +152,7 @@ impl Writer {
             let (has_shrunk, is_open) = self.tidy();
             patience = if has_shrunk { Duration::ZERO } else { IDLE_THREAD_LIFE };
             let mut list = lock(&self.list);
-            if !has_shrunk && !(stays && is_open) && list.shelves.is_empty() {
+            if !(has_shrunk || stays && is_open) && list.shelves.is_empty() {
                 list.has_thread = false;
                 return None;
             }
@@ -200,7 +200,7 @@ impl Writer {
             );
         }
         for (shelf, entry) in shelves.iter().zip(&entries) {
-            shelf.committed(entry);
+            shelf.committed(entry, takes_events);
             if entry.is_full && !full.iter().any(|other| Arc::ptr_eq(other, shelf)) {
                 full.push(shelf.clone());
             }

@@ -179,7 +179,9 @@ impl Reader {
             && let Ok(permit) = self.items.reserve().await
         {
             let item = lock(&self.place).unsent.pop_front();
-            item.map(|item| permit.send(item));
+            if let Some(item) = item {
+                permit.send(item);
+            }
         }
     }
 
