@@ -92,3 +92,18 @@ fn a_disk_that_takes_no_more_is_an_error() {
     let text = finish(limited, 2);
     assert!(text.contains("cannot use the spool"), "{text}");
 }
+
+#[test]
+#[cfg(feature = "script")]
+fn a_durable_script_is_called_again_after_it_throws() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    write("agent.json", &document("tap.js:on", true, json!({})).to_string());
+    write("events", &lines(0..3));
+    write(
+        "tap.js",
+        "let calls = 0; export function on() { if (++calls == 2) throw Error('once') }",
+    );
+    let summary = finish(umbilical(&folder, "run agent.json events --state state"), 0);
+    assert!(summary.contains("delivered 3, failed 0") && summary.contains("once"), "{summary}");
+}
