@@ -95,7 +95,7 @@ mod truncation {
         let json = Bytes::from(payload(bytes));
         with_agent(100, |agent| {
             (0..100).for_each(|_| agent.publish_wait("custom.x", json.clone()).unwrap());
-            agent.flush();
+            agent.flush().unwrap();
             let length = |event: &umbilical::ReplayEvent| event.envelope().payload.as_str().len();
             bencher
                 .bench_local(|| agent.replay(None, 100).events.iter().map(length).sum::<usize>());

@@ -15,6 +15,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let turn = agent.turn("turn_1");
     turn.publish("db.write", r#"{"sql":"DELETE FROM local_orders","params":[],"changes":3}"#)?;
     turn.publish("db.write", r#"{"sql":"DELETE FROM local_notes","params":[],"changes":1}"#)?;
-    agent.flush();
+    agent.flush()?;
     Ok(())
 }

@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         target_state: Some("idle".into()),
         ..Default::default()
     })?;
-    agent.flush();
+    agent.flush()?;
     Ok(())
 }
 

@@ -31,6 +31,8 @@ mod ring;
 pub mod script;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "durable")]
+pub mod spool;
 mod state;
 mod stream;
 mod sync;
@@ -42,11 +44,15 @@ pub use agent::{Agent, AgentCounters, LoadError};
 pub use bytes::Bytes;
 pub use clock::Clock;
 pub use event::{Envelope, Event, EventError, Events, Payload};
+#[cfg(feature = "nats")]
+pub use forward::{Fleet, FleetError, FleetItem};
 pub use hub::{AgentBuilder, Hub, HubBuilder};
 pub use json::{JsonError, Outline};
 pub use log::{LogEntry, LogLevel};
-pub use publish::{AsJson, Emitter, IntoPayload, PublishBatch, PublishError, Scope};
+pub use publish::{AsJson, CommitError, Emitter, IntoPayload, PublishBatch, PublishError, Scope};
 pub use replay::{ReplayEvent, ReplayPage};
 pub use state::{SeqStore, StateError, StateFolder};
 pub use stream::{StreamItem, StreamReader};
-pub use tap::{HandlerResult, Latency, Subscription, Tap, TapContext, TapCounters, TapError};
+pub use tap::{
+    HandlerError, HandlerResult, Latency, Subscription, Tap, TapContext, TapCounters, TapError,
+};

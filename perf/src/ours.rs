@@ -64,7 +64,7 @@ impl Setup {
                 None => agent.with_source(source),
             }));
         }
-        hub.flush();
+        hub.flush()?;
         let waits = job.shape.measure == Measure::Throughput;
         Ok(Running { scopes, origins: job.origins.len(), is_filtered, waits, hub })
     }
@@ -126,7 +126,7 @@ impl Pipe for Running {
     }
 
     fn flush(&self) {
-        self.hub.flush();
+        self.hub.flush().expect("no tap is durable");
     }
 }
 
@@ -142,7 +142,7 @@ pub fn read_settled(path: &Path) -> Result<Vec<Event<'static>>> {
         let (event_type, source, payload) = (keep(event_type), keep(source), keep(payload));
         Ok(sender.send(Event { event_type, source, turn_id: turn_id.map(keep), payload })?)
     })?;
-    agent.flush();
+    agent.flush()?;
     settled.try_iter().for_each(drop);
     let mut batch = agent.batch();
     while reader.read_block(&mut block)? {
@@ -153,7 +153,7 @@ pub fn read_settled(path: &Path) -> Result<Vec<Event<'static>>> {
             }
         }
         batch.publish_wait()?;
-        agent.flush();
+        agent.flush()?;
     }
     Ok(settled.try_iter().collect())
 }

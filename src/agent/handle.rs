@@ -10,10 +10,10 @@ use super::{Runtime, Services};
 use crate::config::AgentConfig;
 use crate::dispatch::Ledger;
 use crate::log::LogEntry;
-use crate::publish::Scope;
+use crate::publish::{CommitError, Scope};
 use crate::replay::ReplayPage;
 use crate::sync::lock;
-use crate::tap::{MAX_CHAIN, TapCounters};
+use crate::tap::{MAX_CHAIN, Outlet, TapCounters};
 use crate::wait::{block_on, block_until, deadline_in};
 
 /// A loaded agent. Clones are cheap handles to the same one, which lives until its [`Hub`](crate::Hub)
@@ -57,18 +57,22 @@ impl Agent {
 
     /// Waits until handlers have handled all that was published before the call, and all that they
     /// emitted in doing so. For a subscription it is enough that the events are in its queue.
-    pub fn flush(&self) {
-        block_on(self.flush_async());
+    ///
+    /// For a [durable](crate::Tap::durable) tap it waits for the commit, and not for the handler.
+    /// It fails only if such a tap cannot commit, or has overflowed since the last flush.
+    pub fn flush(&self) -> Result<(), CommitError> {
+        block_on(self.flush_async())
     }
 
-    /// Like [`flush`](Self::flush), but gives `false` if that takes longer than `timeout`.
+    /// Like [`flush`](Self::flush), but gives `false` if that fails or outlasts `timeout`.
     pub fn flush_timeout(&self, timeout: Duration) -> bool {
-        block_until(deadline_in(timeout), self.flush_async()).is_some()
+        block_until(deadline_in(timeout), self.flush_async()) == Some(Ok(()))
     }
 
     /// [`flush`](Self::flush) for async callers.
-    pub async fn flush_async(&self) {
-        flush(&self.0.ledger).await;
+    pub async fn flush_async(&self) -> Result<(), CommitError> {
+        catch_up(&self.0.ledger, |outlet| !outlet.is_durable()).await;
+        self.inbox().commits.flush(&self.inbox().progress).await
     }
 
     /// Reads the replay window: up to `limit` (1 to 2,000) events with a `seq` above `since_seq`.
@@ -102,14 +106,19 @@ impl Agent {
     }
 }
 
+/// Waits for every handler, a durable tap's for as long as it gets anywhere.
 pub(crate) async fn flush(ledger: &Ledger) {
+    catch_up(ledger, |_| true).await;
+}
+
+async fn catch_up(ledger: &Ledger, is_awaited: impl Fn(&Outlet) -> bool) {
     // Each round sees one more link of every chain to its end, and chains are cut.
     for _ in 0..MAX_CHAIN + 2 {
         let caused = ledger.inbox.caused();
         if ledger.inbox.sequenced().await.is_err() {
             ledger.finished().await;
         }
-        for outlet in ledger.handlers() {
+        for outlet in ledger.handlers().into_iter().filter(|outlet| is_awaited(outlet)) {
             outlet.caught_up().await;
         }
         if ledger.inbox.caused() == caused {

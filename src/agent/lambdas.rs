@@ -44,11 +44,6 @@ impl Runtime {
         tap: &TapConfig,
         services: Option<&dyn Services>,
     ) -> Result<Box<dyn Handler>, ConfigError> {
-        if tap.durable {
-            return Err(
-                config.tap_error(&tap.name, "this build has no durable taps; remove `durable`")
-            );
-        }
         let site = TapSite { tap, config, state: self.state.as_ref() };
         let found = self.resolvers.iter().find_map(|resolver| resolver.resolve(&site));
         found

@@ -186,6 +186,7 @@ fn tap_for(config: &TapConfig) -> Tap {
         (config.event_types.clone(), config.when.clone()),
     );
     let tap = tap.exclude_own_origin(config.exclude_own_origin);
+    let tap = if config.durable { tap.durable() } else { tap };
     config.max_rate_per_sec.into_iter().fold(tap, Tap::max_rate_per_sec)
 }
 
@@ -225,7 +226,9 @@ pub(crate) fn unload_all(
         is_drained &= block_until(sequenced_by, ledger.finished()).is_some();
         for outlet in ledger.handlers() {
             if block_until(deadline, outlet.finished()).is_none() {
-                outlet.abandon();
+                if outlet.abandon() {
+                    block_until(sequenced_by, outlet.finished());
+                }
                 is_drained = false;
             }
         }

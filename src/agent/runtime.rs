@@ -8,7 +8,7 @@ use crate::dispatch::{Dispatcher, Ledger, Numbering, Sequencer};
 use crate::publish::Inbox;
 use crate::state::{SeqStore, StateFolder};
 use crate::stream::Stream;
-use crate::tap::Pool;
+use crate::tap::{Pool, Spool};
 
 /// What the agents of one hub share.
 pub(crate) struct Runtime {
@@ -17,6 +17,7 @@ pub(crate) struct Runtime {
     pub dispatchers: Vec<Dispatcher>,
     pub agents_seated: AtomicUsize,
     pub stream: Arc<Stream>,
+    pub spool: Option<Arc<dyn Spool>>,
     pub state: Option<StateFolder>,
     pub seq_store: Arc<dyn SeqStore>,
     /// Tried in order on each `lambda` of a config.

@@ -72,6 +72,8 @@ impl Agent {
             inbox: self.inbox().clone(),
             pool: runtime.pool.clone(),
             queue_bytes: runtime.tap_queue_bytes,
+            spool: runtime.spool.clone(),
+            follow_timestamps: runtime.follow_timestamps,
         };
         tap.into_lane(consumer, &settings)
     }

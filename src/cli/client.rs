@@ -26,11 +26,17 @@ pub struct Target {
     state: Option<PathBuf>,
 }
 
+impl Target {
+    pub fn fleet_url(&self) -> Option<&Url> {
+        self.url.as_ref().filter(|url| matches!(url.scheme(), "nats" | "tls"))
+    }
+}
+
 fn parse_url(text: &str) -> Result<Url, String> {
     let whole = if text.contains("://") { text.into() } else { format!("http://{text}") };
     let url = Url::parse(&whole).map_err(|error| error.to_string())?;
-    let is_http = matches!(url.scheme(), "http" | "https");
-    is_http.then_some(url).ok_or_else(|| "it must start with http:// or https://".into())
+    let is_known = matches!(url.scheme(), "http" | "https" | "nats" | "tls");
+    is_known.then_some(url).ok_or_else(|| "it must start with http://, https:// or nats://".into())
 }
 
 pub struct Client {
@@ -43,6 +49,9 @@ pub struct Client {
 
 impl Client {
     pub fn new(mut target: Target) -> Result<Self, Failure> {
+        if target.fleet_url().is_some() {
+            return Err(Failure::Message("--url must be a daemon's, not a NATS server's".into()));
+        }
         if target.url.is_none() && target.state.is_none() {
             target.state = local_state()?;
         }

@@ -12,6 +12,8 @@ mod rejections;
 mod run;
 mod selection;
 mod serve;
+#[cfg(feature = "durable")]
+mod spool;
 mod tail;
 mod terminal;
 mod types;
@@ -34,6 +36,8 @@ enum Command {
     Serve(serve::Arguments),
     Tail(tail::Arguments),
     Emit(emit::Arguments),
+    #[cfg(feature = "durable")]
+    Spool(spool::Arguments),
     Types(types::Arguments),
 }
 
@@ -50,6 +54,8 @@ pub fn main() -> ! {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Tail(arguments) => tail::run(arguments),
         Command::Emit(arguments) => emit::run(arguments),
+        #[cfg(feature = "durable")]
+        Command::Spool(arguments) => spool::run(arguments),
         Command::Types(arguments) => types::run(arguments),
     })
 }

@@ -42,6 +42,11 @@ pub struct Arguments {
     /// Also answer requests for this host name, as behind a proxy. Repeat it for several
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
+
+    /// Also show at /events what a fleet publishes to this NATS server
+    #[cfg(feature = "nats")]
+    #[arg(long, value_name = "NATS_URL")]
+    follow: Option<String>,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -53,7 +58,11 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 async fn serve(arguments: Arguments) -> Outcome {
-    let Arguments { agents, listen, state, allow_host } = arguments;
+    let Arguments { agents, listen, state, allow_host, .. } = arguments;
+    #[cfg(feature = "nats")]
+    let fleet = arguments.follow.map(|url| umbilical::Fleet::follow(&url, None));
+    #[cfg(feature = "nats")]
+    let fleet = fleet.transpose().map_err(Failure::of)?;
     let stop = stop_signal().map_err(Failure::of)?;
     let state = StateFolder::open(state.map_or_else(discovery::default_state, Ok)?);
     let state = state.map_err(Failure::of)?;
@@ -82,6 +91,10 @@ async fn serve(arguments: Arguments) -> Outcome {
     })?;
     let _ = terminal::print(format!("listening on http://{address}\n").as_bytes());
     drop(output);
+    #[cfg(feature = "nats")]
+    if let (Some(fleet), server) = (fleet, server.clone()) {
+        tokio::spawn(async move { fleet.relay_to(server.hub()).await });
+    }
 
     let (tell_stopping, stopping) = oneshot::channel();
     let stop = async {

@@ -105,6 +105,10 @@ where
         mut out: Writer,
         event: &Event,
     ) -> fmt::Result {
+        // It logs every failed try, and we say the same once.
+        if event.metadata().target().starts_with("async_nats") {
+            return Ok(());
+        }
         let level = match *event.metadata().level() {
             Level::ERROR => "error",
             Level::WARN => "warning",

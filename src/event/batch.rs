@@ -99,6 +99,33 @@ impl Batch {
         unsafe { Self::new(agent_id, records, None, sequenced_at, |_| (seq, timestamp)) }
     }
 
+    /// A batch of events that were sequenced before, each with its depth.
+    #[cfg(any(feature = "durable", feature = "nats"))]
+    pub fn of_sequenced(agent_id: Option<Arc<str>>, events: &[(Envelope, u8)], ticks: u64) -> Self {
+        assert!(events.len() <= super::MAX_BATCH_EVENTS);
+        let is_large = |event: &Envelope| event.payload.as_str().len() > 16 << 10;
+        let inline = events.iter().map(|(event, _)| event).filter(|event| !is_large(event));
+        let bytes = inline.map(|event| event.payload.as_str().len() + 128).sum();
+        let (mut records, mut origin) = (Vec::with_capacity(bytes), Origin::default());
+        for &(event, depth) in events {
+            let (event_type, start) = (event.event_type, records.len());
+            assert!(event_type.len() <= 256);
+            let payload = if is_large(&event) { Payload::EMPTY } else { event.payload };
+            origin.set(event.source, event.loop_name, event.turn_id, event.sig);
+            Draft { event_type, origin: &origin, payload, timestamp: Some(event.timestamp) }
+                .append_to(&mut records);
+            super::Stamp { ticks, depth, skipped: 0 }.apply(&mut records[start..]);
+        }
+        let mut numbers = events.iter().map(|(event, _)| (event.seq, event.timestamp));
+        let number = |_: Header| numbers.next().unwrap_or_default();
+        // SAFETY: `records` is the records just written, each well under 64 KiB.
+        let mut batch = unsafe { Self::new(agent_id, records, None, ticks, number) };
+        for (index, (event, _)) in events.iter().enumerate().filter(|(_, it)| is_large(&it.0)) {
+            batch.replace_payload(index, event.payload.as_str().to_owned().into());
+        }
+        batch
+    }
+
     pub fn replace_payload(&mut self, index: usize, payload: SharedText) {
         let entry = &mut self.entries[index];
         match self.outside.get_mut(entry.outside as usize) {

@@ -28,6 +28,8 @@ pub struct HubBuilder {
     backlog_bytes: usize,
     tap_queue_bytes: usize,
     stream_bytes: usize,
+    #[cfg(feature = "durable")]
+    spool_bytes: u64,
     drain_timeout: Duration,
     follow_timestamps: bool,
 }
@@ -49,6 +51,8 @@ impl HubBuilder {
             backlog_bytes: DEFAULT_BYTE_CAP,
             tap_queue_bytes: DEFAULT_BYTE_CAP,
             stream_bytes: DEFAULT_BYTE_CAP,
+            #[cfg(feature = "durable")]
+            spool_bytes: 1 << 30,
             drain_timeout: Duration::from_secs(5),
             follow_timestamps: false,
         }
@@ -115,6 +119,14 @@ impl HubBuilder {
         self
     }
 
+    /// How much may wait in the spool that all [durable](crate::Tap::durable) taps share. The
+    /// default is 1 GiB. Events that are set aside can take a quarter as much again.
+    #[cfg(feature = "durable")]
+    pub fn spool_bytes(mut self, bytes: u64) -> Self {
+        self.spool_bytes = bytes;
+        self
+    }
+
     /// How long an unload or a shutdown waits for handlers. The default is 5 s.
     pub fn drain_timeout(mut self, timeout: Duration) -> Self {
         self.drain_timeout = timeout;
@@ -141,6 +153,13 @@ impl HubBuilder {
             dispatchers,
             agents_seated: 0.into(),
             stream: Arc::new(Stream::new(self.stream_bytes)),
+            #[cfg(feature = "durable")]
+            spool: self
+                .state
+                .clone()
+                .map(|folder| crate::spool::in_folder(folder, self.spool_bytes)),
+            #[cfg(not(feature = "durable"))]
+            spool: None,
             state: self.state,
             seq_store: self.seq_store,
             resolvers: self.resolvers,

@@ -14,7 +14,7 @@ pub use self::builder::HubBuilder;
 use crate::agent::{Agent, CodeTap, LoadError, Runtime, flush, unload_all};
 use crate::config::{AgentConfig, ConfigError};
 use crate::dispatch::{Dispatcher, Ledger};
-use crate::publish::Scope;
+use crate::publish::{CommitError, Scope};
 use crate::state::StateFolder;
 use crate::stream::StreamReader;
 use crate::sync::lock;
@@ -167,9 +167,15 @@ impl Hub {
     }
 
     /// [`Agent::flush`] for every agent, and for daemon events.
-    pub fn flush(&self) {
-        self.agents().iter().for_each(Agent::flush);
+    pub fn flush(&self) -> Result<(), CommitError> {
         block_on(flush(&self.daemon));
+        self.agents().iter().map(Agent::flush).fold(Ok(()), Result::and)
+    }
+
+    /// Shows another process's events on the stream. No tap sees them.
+    #[cfg(feature = "nats")]
+    pub(crate) fn relay(&self, batch: &Arc<crate::event::Batch>) {
+        self.runtime.stream.append(batch);
     }
 
     /// Unloads every agent, all within one [deadline](HubBuilder::drain_timeout), and ends the

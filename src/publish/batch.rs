@@ -29,6 +29,8 @@ pub struct PublishBatch {
     pub(super) frames: Frames,
     /// Reused by `push_envelope`.
     origin: Origin,
+    /// What durable taps had lost when it was made, or last told of a loss.
+    lost_before: u64,
 }
 
 /// Records, grouped into the frames that each take one claim.
@@ -87,7 +89,8 @@ impl Frames {
 
 impl PublishBatch {
     pub(super) fn new(scope: Scope) -> Self {
-        Self { scope, frames: Frames::default(), origin: Origin::default() }
+        let lost_before = scope.inbox().commits.lost();
+        Self { scope, frames: Frames::default(), origin: Origin::default(), lost_before }
     }
 
     /// Adds an event of the batch's scope. A refused event leaves the others as they are.
@@ -151,9 +154,21 @@ impl PublishBatch {
         self.scope.inbox().wait_to(|| self.frames.offer(&self.scope, Room::WillWait)).await
     }
 
-    /// Like [`publish_async`](Self::publish_async), then waits until the events are sequenced.
-    /// Gives the `seq` of the last one, or for an empty batch the agent's latest.
+    /// Like [`publish_async`](Self::publish_async), then waits until the events are sequenced, and
+    /// committed for every [durable](crate::Tap::durable) tap. Gives the `seq` of the last one, or
+    /// for an empty batch the agent's latest.
     pub async fn publish_confirmed(&mut self) -> Result<u64, PublishError> {
+        self.scope.inbox().commits.check()?;
+        let last_seq = self.publish_sequenced().await?;
+        let inbox = self.scope.inbox();
+        let committed = inbox.commits.wait(&inbox.progress, self.lost_before).await;
+        if committed.is_err() {
+            self.lost_before = inbox.commits.lost();
+        }
+        Ok(committed.map(|()| last_seq)?)
+    }
+
+    async fn publish_sequenced(&mut self) -> Result<u64, PublishError> {
         let Some(last) = self.frames.unsent.back_mut() else {
             return self.scope.inbox().sequenced().await;
         };

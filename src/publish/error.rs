@@ -1,3 +1,4 @@
+use super::CommitError;
 use crate::event::EventError;
 
 /// Why an event was not published.
@@ -14,6 +15,10 @@ pub enum PublishError {
         /// 1, or how many of a batch's last events did not fit.
         dropped: u64,
     },
+    /// A durable tap's spool cannot be written. Some of the events may have been published, so
+    /// publishing them again can repeat them.
+    #[error(transparent)]
+    NotCommitted(#[from] CommitError),
     /// The agent has been unloaded.
     #[error("the agent is unloaded")]
     Closed,

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
-use super::{Drain, Handling, PublishError};
+use super::{Commits, Drain, Handling, PublishError};
 use crate::clock::Clock;
 use crate::event::{SharedText, Stamp};
 use crate::log::Log;
@@ -23,7 +23,7 @@ pub(super) const WAITING_BACKLOG_BYTES: usize = 1 << 20;
 pub(crate) struct Inbox {
     ring: Arc<Ring<Extra>>,
     cord: Cord,
-    byte_cap: usize,
+    pub byte_cap: usize,
     /// Bytes of the payloads that are in the ring by reference.
     pub(super) large_bytes: AtomicUsize,
     /// Dropped events whose `seq` has not been skipped yet.
@@ -36,7 +36,8 @@ pub(crate) struct Inbox {
     pub agent_id: Option<Arc<str>>,
     pub clock: Clock,
     pub log: Log,
-    /// The sequencer has made room, signed a receipt or finished.
+    pub commits: Commits,
+    /// The sequencer has made room, signed a receipt or finished, or a spool has committed.
     pub progress: Signal,
 }
 
@@ -100,6 +101,7 @@ impl Inbox {
             log: Log::new(agent_id.clone(), clock.clone()),
             agent_id,
             clock,
+            commits: Commits::default(),
             progress: Signal::default(),
         });
         (inbox.clone(), Drain::new(inbox, reader))
@@ -115,6 +117,9 @@ impl Inbox {
         extra: &mut Option<Box<Extra>>,
         fill: impl FnOnce(&mut [u8], Stamp),
     ) -> Result<(), Refusal> {
+        if matches!(room, Room::WillWait) && self.commits.holds_publishers() && self.holds(depth) {
+            return Err(Refusal::Full);
+        }
         let large = extra.as_ref().map_or(0, |extra| extra.large_bytes());
         let all_large = match large {
             0 => self.large_bytes.load(Relaxed),
@@ -145,6 +150,12 @@ impl Inbox {
         pushed.map(drop)
     }
 
+    /// A handler is never held back, as it may be the one that would make room.
+    #[cold]
+    fn holds(&self, depth: u8) -> bool {
+        depth.max(Handling::depth()) == 0 && !self.is_closed()
+    }
+
     /// Repeats an offer until there is room for it.
     pub(super) async fn wait_to(
         &self,
@@ -153,6 +164,9 @@ impl Inbox {
         let try_offer = || match offer() {
             Ok(()) => Some(Ok(())),
             Err(Refusal::Closed) => Some(Err(PublishError::Closed)),
+            Err(Refusal::Full) if self.commits.holds_publishers() => {
+                self.commits.check().err().map(|error| Err(error.into()))
+            }
             Err(Refusal::Full) => {
                 self.cord.bell.hurry();
                 None
@@ -201,6 +215,11 @@ impl Inbox {
         if pushed == Pushed::WakeReader {
             self.cord.pull();
         }
+    }
+
+    /// Has the dispatcher look after the pool's line.
+    pub fn call_dispatcher(&self) {
+        self.cord.bell.ring();
     }
 
     pub fn close(&self) {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod cause;
+mod commits;
 mod drain;
 mod emitter;
 mod error;
@@ -11,6 +12,8 @@ mod scope;
 
 pub use batch::PublishBatch;
 pub(crate) use cause::Handling;
+pub use commits::CommitError;
+pub(crate) use commits::{Account, Commits, SharedAccount};
 pub(crate) use drain::{Arrival, Drain};
 pub use emitter::Emitter;
 pub use error::PublishError;

@@ -13,6 +13,7 @@ use super::params::AgentPath;
 use super::{Daemon, off_the_workers};
 use crate::agent::Agent;
 use crate::lines;
+use crate::publish::PublishError;
 use crate::wait::block_on;
 
 /// A larger body would keep an async worker from its other connections for too long.
@@ -48,10 +49,12 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
-/// The agent was unloaded, having taken this many of a body's events.
+/// The agent was unloaded or could not commit, having taken this many of a body's events.
 #[derive(Serialize)]
 struct Interrupted {
     published: u64,
+    #[serde(skip)]
+    cause: PublishError,
 }
 
 pub(super) async fn publish(
@@ -72,6 +75,9 @@ async fn answer(agent: &Agent, body: &[u8]) -> Response {
     match publish_body(agent, body).await {
         Ok(verdict) if verdict.accepted > 0 => Json(verdict).into_response(),
         Ok(verdict) => nothing_usable(verdict),
+        Err(ref so_far @ Interrupted { cause: PublishError::NotCommitted(ref error), .. }) => {
+            Code::StateFailure.because(error).with(so_far)
+        }
         Err(so_far) => {
             let fault =
                 format!("the agent was unloaded after {} of these events", so_far.published);
@@ -91,8 +97,10 @@ fn nothing_usable(verdict: Verdict) -> Response {
 async fn publish_body(agent: &Agent, body: &[u8]) -> Result<Verdict, Interrupted> {
     let (mut verdict, mut batch) = (Verdict::default(), agent.batch());
     let (mut pushed, mut slice_bytes) = (0, 0);
-    let interrupted =
-        |pushed: u64, unsent: usize| Interrupted { published: pushed - unsent as u64 };
+    let interrupted = |pushed: u64, unsent: usize, cause| Interrupted {
+        published: pushed - unsent as u64,
+        cause,
+    };
     for line in lines::body(body) {
         let event = match &line.event {
             Ok(event) => event.envelope(),
@@ -107,7 +115,7 @@ async fn publish_body(agent: &Agent, body: &[u8]) -> Result<Verdict, Interrupted
         }
         // Only when another event follows, as the last slice must bring back its own `seq`.
         if slice_bytes >= SLICE_BYTES {
-            batch.publish_async().await.map_err(|_| interrupted(pushed, batch.len()))?;
+            batch.publish_async().await.map_err(|cause| interrupted(pushed, batch.len(), cause))?;
             slice_bytes = 0;
         }
         match batch.push_envelope(&event) {
@@ -118,7 +126,8 @@ async fn publish_body(agent: &Agent, body: &[u8]) -> Result<Verdict, Interrupted
     verdict.accepted = pushed + verdict.omitted;
     if verdict.accepted > 0 {
         let confirmed = batch.publish_confirmed().await;
-        verdict.last_seq = Some(confirmed.map_err(|_| interrupted(pushed, batch.len()))?);
+        verdict.last_seq =
+            Some(confirmed.map_err(|cause| interrupted(pushed, batch.len(), cause))?);
     }
     Ok(verdict)
 }

@@ -30,4 +30,8 @@ impl Bucket {
     pub fn take(&mut self) -> bool {
         self.credit.checked_sub(self.cost).map(|left| self.credit = left).is_some()
     }
+
+    pub fn until_next(&self) -> std::time::Duration {
+        std::time::Duration::from_nanos(self.cost.saturating_sub(self.credit))
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::bucket::Bucket;
 use super::queue::{Parcel, TurnedAway};
 use super::task::Task;
-use super::{Handler, Outlet, Pool};
+use super::{Handler, Outlet, Pool, Spool};
 use crate::clock::Clock;
 use crate::event::{Batch, Envelope, Events, Selection, Time};
 use crate::filter::{Filter, Throw};
@@ -30,6 +30,8 @@ pub(crate) struct LaneSettings {
     pub inbox: Arc<Inbox>,
     pub pool: Arc<Pool>,
     pub queue_bytes: usize,
+    pub spool: Option<Arc<dyn Spool>>,
+    pub follow_timestamps: bool,
 }
 
 pub(crate) struct Lane {
@@ -81,14 +83,10 @@ impl Lane {
         filter: Filter,
         exclude_own_origin: bool,
         bucket: Option<Bucket>,
-        consumer: Consumer,
-        pool: Option<Arc<Pool>>,
+        emits: bool,
+        task: Option<Arc<Task>>,
     ) -> Self {
-        let cut_depth = MAX_CHAIN + u8::from(!consumer.emits());
-        let task = match consumer {
-            Consumer::Subscription => None,
-            Consumer::Handler(handler) => Some(Task::new(outlet.clone(), handler, pool)),
-        };
+        let cut_depth = MAX_CHAIN + u8::from(!emits);
         let matches = Selection::default();
         Self {
             outlet,
@@ -161,6 +159,7 @@ impl Lane {
         }
         let parcel = (!selection.is_empty()).then(|| self.parcel(survey, selection));
         self.queued_bytes = self.outlet.queue.push(parcel, turned_away, survey.is_last);
+        self.outlet.update_account(|_| ());
     }
 
     fn parcel(&self, survey: &Survey, selection: Selection) -> Parcel<Events> {

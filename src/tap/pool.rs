@@ -54,7 +54,7 @@ impl Pool {
         Arc::new(Self { state: Mutex::new(state), call: Condvar::new(), width })
     }
 
-    /// Only dispatchers call this, and they go on to [`supervise`](Self::supervise).
+    /// The caller goes on to [`supervise`](Self::supervise).
     pub(super) fn schedule(&self, task: Arc<Task>) {
         lock(&self.state).line.push_back(task);
     }

@@ -128,7 +128,7 @@ async fn snapshots_mask_secrets_and_nothing_else() {
     });
     api.load("a", &config.to_string()).await;
     api.publish("a", numbered(0..1, 0)).await;
-    server.hub().get("a").unwrap().flush_async().await;
+    server.hub().get("a").unwrap().flush_async().await.unwrap();
     for (route, kept) in [
         ("", "Be brief"),
         ("/config", "X-Any"),

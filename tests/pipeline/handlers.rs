@@ -49,7 +49,7 @@ fn stuck_handlers_hold_up_no_other_tap() {
     assert!(!agent.flush_timeout(Duration::from_millis(20)));
     assert_eq!(counters(&agent, "stuck0").queued, 1000);
     drop(gates);
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(counters(&agent, "stuck0").delivered, 1000);
 }
 
@@ -102,7 +102,7 @@ fn two_failing_taps_do_not_feed_each_other_for_ever() {
             .unwrap();
     }
     agent.publish("custom.x", "{}").unwrap();
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!((counters(&agent, "a").failed, counters(&agent, "a").loop_cut), (16, 1));
 }
 
@@ -117,7 +117,7 @@ fn a_handler_can_flush_its_own_agent() {
         )
         .unwrap();
     publish_numbers(&agent, 0..3);
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(counters(&agent, "t").delivered, 3);
 }
 

@@ -22,7 +22,7 @@ fn a_tap_sees_loaded_first_and_unloaded_last_even_when_its_bucket_is_empty() {
     assert_eq!(agent.publish("custom.x", "{}"), Err(PublishError::Closed));
     assert_eq!(agent.publish_wait("custom.x", "{}"), Err(PublishError::Closed));
     assert_eq!(counters(&agent, "all").rate_limited, 4);
-    agent.flush();
+    agent.flush().unwrap();
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn an_id_is_loaded_once_and_goes_on_counting_when_loaded_again() {
         Err(LoadError::Tap(_))
     ));
     let second = hub.agent("a").load().unwrap();
-    second.flush();
+    second.flush().unwrap();
     assert_eq!((first.counters().last_seq, second.counters().last_seq), (2, 3));
     hub.shutdown();
     assert!(matches!(hub.agent("b").load(), Err(LoadError::Closed)));
@@ -93,7 +93,7 @@ fn a_config_names_host_handlers_and_a_typo_gets_the_nearest() {
     let agent = hub.load(config(&[("t", "audit", "custom.n")])).unwrap();
     agent.with_source("lambda:audit").publish("custom.n", numbered(0)).unwrap();
     publish_numbers(&agent, 1..3);
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(seen.map(number_in), [1, 2]);
 }
 

@@ -76,7 +76,7 @@ fn bad_events_are_refused_and_use_no_seq() {
     assert_eq!(too_long, Err(EventError::FieldTooLong("loop").into()));
     agent.publish("é", nested(128)).unwrap();
     agent.publish(&"x".repeat(256), sized(16 << 20)).unwrap();
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(agent.counters().last_seq, 3);
 }
 
@@ -137,7 +137,7 @@ fn past_the_cap_the_caller_is_told_and_seq_skips_at_that_place() {
         (0..4).for_each(|_| batch.push("custom.x", &json).unwrap());
         assert_eq!(batch.publish(), Err(PublishError::Full { dropped: 4 }));
         drop(gate);
-        agent.flush();
+        agent.flush().unwrap();
         agent.publish("custom.x", "{}").unwrap();
         let expected = (3..3 + taken).chain([3 + taken + 5]);
         assert!(drain(&agent, &mut all).iter().map(Event::seq).eq(expected));
@@ -224,7 +224,7 @@ fn a_small_publish_allocates_nothing() {
     };
     publish();
     for _ in 0..100 {
-        agent.flush();
+        agent.flush().unwrap();
         assert_eq!(allocation_counter::measure(publish).count_total, 0);
     }
 }

@@ -16,7 +16,7 @@ fn seqs(page: &ReplayPage) -> Vec<u64> {
 #[test]
 fn there_is_no_window_by_default() {
     let (_hub, agent) = hub_with_agent();
-    agent.flush();
+    agent.flush().unwrap();
     let page = agent.replay(Some(1), 10);
     assert_eq!(
         (page.events.len(), page.last_seq, page.log_enabled, page.gap),
@@ -29,7 +29,7 @@ fn the_limit_is_clamped_and_an_empty_page_echoes_the_cursor() {
     let hub = Hub::new();
     let agent = agent_with_window(&hub, 5000);
     publish_numbers(&agent, 0..2999);
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(
         (agent.replay(None, 0).events.len(), agent.replay(None, 9999).events.len()),
         (1, 2000)
@@ -47,7 +47,7 @@ fn a_restart_is_a_gap() {
     publish_numbers(&agent_with_window(&hub, 10), 0..3);
     hub.unload("a");
     let agent = agent_with_window(&hub, 10);
-    agent.flush();
+    agent.flush().unwrap();
     let gaps = [None, Some(4), Some(5), Some(6), Some(7)].map(|since| agent.replay(since, 10).gap);
     assert_eq!(gaps, [false, true, false, false, true]);
 }
@@ -63,7 +63,7 @@ fn a_large_payload_reads_as_a_preview_that_splits_nothing() {
         }
     }
     sent.iter().for_each(|json| agent.publish("custom.x", json).unwrap());
-    agent.flush();
+    agent.flush().unwrap();
     let page = agent.replay(Some(1), 1000);
     assert_eq!(
         (page.events[0].envelope().payload.as_str(), page.events[0].preview()),
@@ -86,7 +86,7 @@ fn the_window_lets_go_of_a_large_buffer() {
     let large = umbilical::Bytes::from(sized(1 << 20));
     agent.publish("custom.x", large.clone()).unwrap();
     agent.publish("custom.x", "{}").unwrap();
-    agent.flush();
+    agent.flush().unwrap();
     assert!(large.is_unique() && agent.replay(Some(1), 1).events[0].is_truncated());
 }
 
@@ -110,7 +110,7 @@ proptest! {
                 kept.extend((kind < 2).then_some(seq));
             }
             batch.publish().unwrap();
-            agent.flush();
+            agent.flush().unwrap();
         }
         let (evicted, window) = kept.split_at(kept.len().saturating_sub(capacity));
         for since in 0..=seq {

@@ -50,7 +50,7 @@ fn a_throw_is_no_match_and_is_counted_unless_the_event_is_the_taps_own() {
     agent.publish("custom.x", r#"{"a":{}}"#).unwrap();
     agent.publish("custom.x", "{}").unwrap();
     agent.with_source("lambda:t").publish("custom.x", "{}").unwrap();
-    agent.flush();
+    agent.flush().unwrap();
     let tap = counters(&agent, "t");
     assert_eq!((tap.matched, tap.when_errors), (1, 1));
     assert!(tap.last_when_error.unwrap().contains("undefined"));
@@ -67,7 +67,7 @@ fn the_bucket_allows_a_burst_and_then_the_rate() {
     for (wait_ms, delivered) in [(0, [100, 1]), (250, [125, 1]), (60_000, [225, 2])] {
         clock.advance(Duration::from_millis(wait_ms));
         publish_numbers(&agent, 0..300);
-        agent.flush();
+        agent.flush().unwrap();
         assert_eq!(["default", "half"].map(|name| counters(&agent, name).delivered), delivered);
     }
     assert_eq!(counters(&agent, "default").rate_limited, 675);
@@ -94,7 +94,7 @@ fn buckets_can_follow_a_recording() {
             .unwrap();
     }
     batch.publish_wait().unwrap();
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!((counters(&agent, "t").delivered, counters(&agent, "t").rate_limited), (7, 3));
 }
 
@@ -110,7 +110,7 @@ fn a_replaced_tap_hands_over_at_an_exact_event() {
             agent.replace_tap(custom("t"), seen.handler()).unwrap();
         }
     });
-    agent.flush();
+    agent.flush().unwrap();
     assert!(generations.iter().flat_map(|seen| seen.map(number_in)).eq(0..50_000));
 }
 
@@ -164,7 +164,7 @@ fn agents_are_isolated() {
     let mut tap = second.subscribe(custom("t")).unwrap();
     publish_numbers(&first, 0..10);
     publish_numbers(&second, 10..11);
-    hub.flush();
+    hub.flush().unwrap();
     assert!(
         drain(&second, &mut tap).iter().map(|event| (event.seq(), number_in(event))).eq([(2, 10)])
     );

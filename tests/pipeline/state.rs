@@ -11,7 +11,7 @@ use crate::support::*;
 fn first_seq(folder: &std::path::Path, id: &str) -> Result<u64, Box<dyn std::error::Error>> {
     let hub = Hub::builder().state(StateFolder::open(folder)?).build();
     let agent = hub.agent(id).load()?;
-    agent.flush();
+    agent.flush().unwrap();
     Ok(agent.counters().last_seq)
 }
 
@@ -129,7 +129,7 @@ fn while_the_store_fails_events_wait_and_no_unsaved_seq_is_used() {
     assert!(!agent.flush_timeout(Duration::from_millis(50)));
     assert!(agent.counters().last_seq <= saved.load(SeqCst));
     is_failing.store(false, SeqCst);
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(agent.counters().last_seq, 20_001);
 }
 
@@ -142,6 +142,6 @@ fn unloading_while_the_store_fails_counts_what_could_not_be_numbered() {
     store.0.1.store(true, SeqCst);
     publish_numbers(&agent, 0..20_000);
     hub.unload("a");
-    agent.flush();
+    agent.flush().unwrap();
     assert_eq!(agent.counters().published + agent.counters().dropped, 20_001);
 }

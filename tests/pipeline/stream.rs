@@ -29,14 +29,14 @@ fn read(reader: &mut StreamReader) -> Read {
 #[test]
 fn it_has_every_agents_events_and_the_daemons() {
     let (hub, agent) = hub_with_agent();
-    hub.flush();
+    hub.flush().unwrap();
     let mut live = hub.stream(u64::MAX);
     hub.daemon().publish("daemon.started", "{}").unwrap();
-    hub.flush();
+    hub.flush().unwrap();
     let mut batch = agent.batch();
     (0..3).for_each(|_| batch.push("custom.x", "{}").unwrap());
     batch.publish().unwrap();
-    hub.flush();
+    hub.flush().unwrap();
     let of_agent = |cursor, seq| (cursor, Some("a".to_owned()), seq);
     let all = [of_agent(1, 1), (2, None, 0), of_agent(3, 2), of_agent(4, 3), of_agent(5, 4)];
     assert_eq!(read(&mut live).0, all[1..]);
@@ -52,7 +52,7 @@ fn a_reader_that_falls_off_is_told_and_goes_on() {
     let hub = Hub::builder().stream_bytes(100_000).build();
     let mut reader = hub.stream(0);
     publish_numbers(&hub.agent("a").load().unwrap(), 0..9999);
-    hub.flush();
+    hub.flush().unwrap();
     let (seen, gaps) = read(&mut reader);
     assert_eq!(gaps, [(0, seen[0].0)]);
     assert!(seen.iter().map(|event| event.0).eq(seen[0].0..=10_000));

@@ -19,7 +19,7 @@ pub fn custom(name: &str) -> Tap {
 }
 
 pub fn drain(agent: &Agent, subscription: &mut Subscription) -> Vec<Event> {
-    agent.flush();
+    agent.flush().unwrap();
     std::iter::from_fn(|| subscription.try_recv().ok()).collect()
 }
 

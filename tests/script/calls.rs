@@ -180,7 +180,7 @@ fn the_console_writes_to_the_log() {
     }";
     let rig = Rig::script(json!({}), source);
     rig.send(json!({}));
-    rig.agent.flush();
+    rig.agent.flush().unwrap();
     let logs = rig.agent.logs();
     let levels: Vec<_> = logs.iter().map(|entry| entry.level).collect();
     assert_eq!(levels, [LogLevel::Info, LogLevel::Warn, LogLevel::Error]);

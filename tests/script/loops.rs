@@ -31,7 +31,7 @@ fn two_wildcard_taps_are_stopped_by_their_buckets() {
     let config = json!({"umbilical_taps": [wild("a"), wild("b")]});
     let hub = Hub::builder().clock(Clock::manual(1));
     let rig = Rig::new(hub, config, &[("t.ts", "export function a() {} export function b() {}")]);
-    rig.agent.flush();
+    rig.agent.flush().unwrap();
     for counters in ["a", "b"].map(|name| rig.counters(name)) {
         assert!(counters.delivered == 100 && counters.rate_limited > 0, "{counters:?}");
     }
@@ -57,7 +57,7 @@ fn slow_taps_that_feed_each_other_are_cut_after_sixteen_links() {
         let rig = Rig::new(Hub::builder(), json!({"umbilical_taps": taps}), &[("t.ts", &source)]);
         rig.send(json!({}));
         eventually(|| rig.counters("a").loop_cut == 1);
-        rig.agent.flush();
+        rig.agent.flush().unwrap();
         assert_eq!(["a", "b"].map(|name| rig.counters(name).delivered), [8, 8], "{pass_on}");
     }
 }

@@ -16,14 +16,14 @@ impl Host {
 
     pub fn with(hub: Hub, describe: impl FnOnce(AgentBuilder) -> AgentBuilder) -> Self {
         let agent = describe(hub.agent("scout")).load().unwrap();
-        agent.flush();
+        agent.flush().unwrap();
         let all = agent.subscribe(Tap::new("all").allow_wildcard()).unwrap();
         Self { hub, agent, all }
     }
 
     /// What was published since the last call.
     pub fn events(&mut self) -> Vec<Event> {
-        self.agent.flush();
+        self.agent.flush().unwrap();
         std::iter::from_fn(|| self.all.try_recv().ok()).collect()
     }
 

@@ -31,7 +31,7 @@ pub fn idle_agents() -> Result<Vec<Figure>> {
             agent.tap(Setup::DEFAULT.tap(tap).types([event.event_type]), |_, _| Ok(()))?;
         }
         agent.publish(event.event_type, event.payload)?;
-        agent.flush();
+        agent.flush()?;
         Ok(agent)
     };
     let _first = load(0)?;
@@ -68,7 +68,7 @@ pub fn replay_memory() -> Result<Vec<Figure>> {
         // An owned payload travels by reference, so this is the case that could pin memory.
         agent.publish_wait("custom.large", payload.clone())?;
     }
-    agent.flush();
+    agent.flush()?;
     thread::sleep(QUIET);
     Ok(vec![
         Figure::new("MiB left resident", (status("VmRSS")? - before) / 1024.0).at_most(64.0),

@@ -80,6 +80,6 @@ fn nanos_each(agent: &Agent, events: Events) -> Result<f64> {
     for &payload in payloads.iter().cycle().take(COUNT) {
         agent.publish_wait(events[0].event_type, payload)?;
     }
-    agent.flush();
+    agent.flush()?;
     Ok(started.elapsed().as_nanos() as f64 / COUNT as f64)
 }

@@ -1,5 +1,6 @@
 //! The rows. To add one, write a file with a `ROW` in it and name the file in the list below.
 
+mod leaving;
 mod matching;
 
 use anyhow::Result;
@@ -30,6 +31,8 @@ rows! {
     filter_cli,
     sse,
     script,
+    durable,
+    nats,
 }
 
 pub struct Row {

@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Keep state in this folder, so that `seq` goes on from the last run
+    /// Keep state in this folder, so that `seq` and durable taps go on from the last run
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
 }
@@ -50,7 +50,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     if !(player.prints() && terminal::output_is_terminal()) {
         inputs.show_progress();
     }
-    let played = player.play(&mut inputs);
+    let played = player.play(&mut inputs).and_then(|()| agent.flush().map_err(Failure::of));
     hub.shutdown();
     progress::clear();
     player.check_output()?;

@@ -76,7 +76,7 @@ impl<'a> Player<'a> {
             self.rejections.report(&file, rejected.drain(..));
             self.check_reader()?;
             if bytes_ahead >= MAX_BYTES_AHEAD {
-                self.agent.flush();
+                self.agent.flush().map_err(Failure::of)?;
                 self.check_output()?;
                 bytes_ahead = 0;
             }
@@ -89,7 +89,7 @@ impl<'a> Player<'a> {
     fn keep_step(&mut self, timestamp: u64) -> Result<(), Failure> {
         if self.in_step_at.is_some_and(|last| last.abs_diff(timestamp) >= STEP_MS) {
             self.batch.publish_wait().map_err(Failure::of)?;
-            self.agent.flush();
+            self.agent.flush().map_err(Failure::of)?;
             self.in_step_at = Some(timestamp);
         }
         Ok(())

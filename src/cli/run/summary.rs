@@ -39,6 +39,13 @@ pub fn describe(agent: &Agent, tally: &Tally) -> String {
             "tap {name}: matched {matched}, delivered {delivered}, failed {failed}, \
              rate-limited {rate_limited}, overflowed {overflowed}, loop-cut {loop_cut}"
         );
+        if tap.queued > 0 {
+            _ = writeln!(
+                text,
+                "  {} left in the spool for the next run",
+                count(tap.queued, "event")
+            );
+        }
         if let Some(error) = &tap.last_error {
             _ = writeln!(text, "  last failure: {}", one_line(error));
         }

@@ -1,6 +1,8 @@
 //! `umbilical tail`.
 
 mod daemon;
+#[cfg(feature = "nats")]
+mod fleet;
 mod printer;
 
 use std::time::Duration;
@@ -13,7 +15,7 @@ use super::terminal;
 
 const CLOSED_PIPE_CHECK: Duration = Duration::from_millis(250);
 
-/// Follow a daemon's events, across reconnects
+/// Follow a daemon's events, or with a nats:// URL a fleet's, across reconnects
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  umbilical tail --agent shop --type 'tool.*'")]
 pub struct Arguments {
@@ -39,6 +41,15 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let Arguments { agent, selection, json, new, target } = arguments;
     let printer = Printer::new(agent, selection.compile()?, json);
+    #[cfg(feature = "nats")]
+    if let Some(url) = target.fleet_url() {
+        return client::block_on(async {
+            tokio::select! {
+                Err(failure) = fleet::follow(url.as_str(), printer, new) => Err(failure),
+                () = output_closed() => Err(Failure::ClosedPipe),
+            }
+        });
+    }
     let client = Client::new(target)?;
     client::block_on(async {
         tokio::select! {

@@ -44,7 +44,7 @@ fn with_readers(mix: Events, readers: usize) -> Result<Contest> {
     let (load, warm_up) = (Rc::new(Load::new(mix, readers)?), Load::new(mix, 1)?);
     let ours = contender("umbilical", &load, &warm_up, |listener| {
         let server = Server::builder(Hub::new()).token(TOKEN).build()?;
-        server.hub().agent(AGENT).stream_deltas().load()?.flush();
+        server.hub().agent(AGENT).stream_deltas().load()?.flush()?;
         tokio::spawn(async move { server.serve(listener, std::future::pending()).await });
         Ok(())
     })?;
