@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::flush::flush;
 use super::taps::Registry;
 use super::{Runtime, Services};
 use crate::config::AgentConfig;
@@ -13,7 +14,7 @@ use crate::log::LogEntry;
 use crate::publish::{CommitError, Scope};
 use crate::replay::ReplayPage;
 use crate::sync::lock;
-use crate::tap::{MAX_CHAIN, Outlet, TapCounters};
+use crate::tap::TapCounters;
 use crate::wait::{block_on, block_until, deadline_in};
 
 /// A loaded agent. Clones are cheap handles to the same one, which lives until its [`Hub`](crate::Hub)
@@ -71,8 +72,7 @@ impl Agent {
 
     /// [`flush`](Self::flush) for async callers.
     pub async fn flush_async(&self) -> Result<(), CommitError> {
-        catch_up(&self.0.ledger, |outlet| !outlet.is_durable()).await;
-        self.inbox().commits.flush(&self.inbox().progress).await
+        flush(&[&self.0.ledger]).await
     }
 
     /// Reads the replay window: up to `limit` (1 to 2,000) events with a `seq` above `since_seq`.
@@ -103,27 +103,6 @@ impl Agent {
 
     pub(crate) fn ledger(&self) -> &Arc<Ledger> {
         &self.0.ledger
-    }
-}
-
-/// Waits for every handler, a durable tap's for as long as it gets anywhere.
-pub(crate) async fn flush(ledger: &Ledger) {
-    catch_up(ledger, |_| true).await;
-}
-
-async fn catch_up(ledger: &Ledger, is_awaited: impl Fn(&Outlet) -> bool) {
-    // Each round sees one more link of every chain to its end, and chains are cut.
-    for _ in 0..MAX_CHAIN + 2 {
-        let caused = ledger.inbox.caused();
-        if ledger.inbox.sequenced().await.is_err() {
-            ledger.finished().await;
-        }
-        for outlet in ledger.handlers().into_iter().filter(|outlet| is_awaited(outlet)) {
-            outlet.caught_up().await;
-        }
-        if ledger.inbox.caused() == caused {
-            return;
-        }
     }
 }
 

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use super::flush::catch_up;
 use super::handle::Shared;
 use super::taps::{Registered, Registry};
-use super::{Agent, Runtime, Start, flush};
+use super::{Agent, Runtime, Start};
 use crate::config::{AgentConfig, ConfigError, InvalidAgentId, TapConfig, check_agent_id};
 use crate::dispatch::{Change, Ledger, Numbering, Settings};
 use crate::publish::Scope;
@@ -215,9 +216,7 @@ pub(crate) fn unload_all(
     let (flushed_by, deadline) = (deadline_in(timeout - timeout / 5), deadline_in(timeout));
     services().for_each(|services| services.wind_down());
     services().for_each(|services| services.wait_idle(flushed_by));
-    for ledger in &ledgers {
-        block_until(flushed_by, flush(ledger));
-    }
+    block_until(flushed_by, catch_up(&ledgers, |_| true));
     ledgers.iter().for_each(|ledger| ledger.inbox.close());
     let mut is_drained = true;
     for ledger in ledgers {

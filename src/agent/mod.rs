@@ -1,5 +1,6 @@
 //! An agent as its host sees it: a place to publish, its taps, and its replay window.
 
+mod flush;
 mod handle;
 mod lambdas;
 mod lifecycle;
@@ -8,7 +9,7 @@ mod runtime;
 mod services;
 mod taps;
 
-pub(crate) use handle::flush;
+pub(crate) use flush::flush;
 pub use handle::{Agent, AgentCounters};
 pub(crate) use lambdas::{Resolver, TapSite};
 pub use lifecycle::LoadError;

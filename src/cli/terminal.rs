@@ -1,6 +1,6 @@
 //! Standard output and standard error, where users' text must stay text.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
 
@@ -8,6 +8,7 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
+pub use umbilical::lines::harmless;
 
 use super::exit::Failure;
 use super::progress;
@@ -51,20 +52,6 @@ pub fn print_trusted(bytes: &[u8]) -> Result<(), Failure> {
 /// Writes to standard error. If that fails, there is nowhere left to say so.
 pub fn say(text: &str) {
     progress::aside(|| _ = io::stderr().write_all(harmless(text).as_bytes()));
-}
-
-/// Spells out what could move the cursor or reorder text, in a way that keeps JSON's meaning.
-pub fn harmless(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for char in text.chars() {
-        let reorders = matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || char.is_control() && !matches!(char, '\n' | '\t') {
-            _ = write!(safe, "\\u{:04x}", u32::from(char));
-        } else {
-            safe.push(char);
-        }
-    }
-    safe
 }
 
 /// For users' text inside one line of ours.

@@ -1,7 +1,8 @@
 //! `builtin:stdout`: one envelope per line.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
+use crate::lines::harmless;
 use crate::tap::{Delivery, Handler};
 
 pub(super) struct Stdout;
@@ -14,6 +15,9 @@ impl Handler for Stdout {
         for event in delivery.envelopes() {
             event.write_json(&mut lines);
             lines.push(b'\n');
+        }
+        if io::stdout().is_terminal() {
+            lines = harmless(&String::from_utf8_lossy(&lines)).into_bytes();
         }
         // One write under the lock keeps several taps' lines whole.
         match io::stdout().write_all(&lines) {

@@ -168,8 +168,8 @@ impl Hub {
 
     /// [`Agent::flush`] for every agent, and for daemon events.
     pub fn flush(&self) -> Result<(), CommitError> {
-        block_on(flush(&self.daemon));
-        self.agents().iter().map(Agent::flush).fold(Ok(()), Result::and)
+        let agents = self.agents();
+        block_on(flush(&agents.iter().map(Agent::ledger).chain([&self.daemon]).collect::<Vec<_>>()))
     }
 
     /// Shows another process's events on the stream. No tap sees them.

@@ -21,12 +21,14 @@
 
 mod body;
 mod error;
+mod harmless;
 mod parse;
 mod reader;
 mod split;
 
 pub use body::body;
 pub use error::LineError;
+pub use harmless::harmless;
 pub use parse::ParsedEvent;
 pub(crate) use reader::utf8;
 pub use reader::{Block, Reader};

@@ -191,12 +191,13 @@ impl Inbox {
         self.send(Extra { command: Some(Box::new(command)), ..Extra::default() })
     }
 
-    /// Waits until all that is in the ring now has been sequenced, and gives the latest `seq`.
-    pub async fn sequenced(&self) -> Result<u64, PublishError> {
+    /// Waits until all that is in the ring at this call has been sequenced, and gives the latest
+    /// `seq`. It asks at once, so that many agents can be waited for in one round of a dispatcher.
+    pub fn sequenced(&self) -> impl Future<Output = Result<u64, PublishError>> {
         let receipt = Receipt::default();
-        let extra = Extra { receipt: Some(receipt.clone()), ..Extra::default() };
-        self.send(extra).map_err(|_| PublishError::Closed)?;
-        Ok(self.signed(receipt).await)
+        let is_sent =
+            self.send(Extra { receipt: Some(receipt.clone()), ..Extra::default() }).is_ok();
+        async move { if is_sent { Ok(self.signed(receipt).await) } else { Err(PublishError::Closed) } }
     }
 
     pub(super) async fn signed(&self, receipt: Receipt) -> u64 {

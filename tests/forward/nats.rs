@@ -38,6 +38,17 @@ fn it_makes_the_stream_and_no_name_poses_as_another() {
 
 #[test]
 #[ignore = "needs nats-server"]
+fn a_restart_without_a_state_folder_loses_nothing_to_deduplication() {
+    let server = NatsServer::start("");
+    for run in [0..50, 50..150, 150..160] {
+        let hub = Hub::new();
+        publish(&load(&hub, "a", false, json!({"url": server.url})), run);
+    }
+    assert_eq!(numbers(&server.messages("UMBILICAL")), Vec::from_iter(0..160));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
 fn events_over_a_size_limit_are_set_aside_and_an_existing_stream_is_used() {
     let (server, folder) = (NatsServer::start("max_payload: 8192"), tempdir().unwrap());
     let (name, subjects) = ("OURS".into(), vec!["umbilical.>".into()]);

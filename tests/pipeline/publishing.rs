@@ -85,9 +85,9 @@ fn the_longest_fields_fit_beside_the_longest_inline_payload() {
     let (_hub, agent) = hub_with_agent();
     let mut all = agent.subscribe(Tap::new("all").allow_wildcard()).unwrap();
     let (event_type, field, json) = ("t".repeat(256), "f".repeat(2048), sized(15 << 10));
-    let field = Some(field.as_str());
+    let (source, field) = (field.as_str(), Some(field.as_str()));
     let sent = Envelope {
-        source: field.unwrap(),
+        source,
         loop_name: field,
         turn_id: field,
         sig: field,

@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::error::Error;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::jetstream::context::{
@@ -72,7 +72,8 @@ pub(in crate::forward) struct Publisher {
     is_flowing: Arc<AtomicBool>,
     /// The position from which no event has been sent before. A spooled one may have been.
     unsent_from: u64,
-    has_warned: Arc<AtomicBool>,
+    /// What its message ids end in, once the server has shown that it knows the plain ones.
+    id_suffix: Arc<OnceLock<String>>,
 }
 
 struct Message {
@@ -101,7 +102,7 @@ impl Publisher {
             prefix: subject::prefix(&site.config.id),
             is_flowing: Arc::default(),
             unsent_from: if site.tap.durable { u64::MAX } else { 0 },
-            has_warned: Arc::default(),
+            id_suffix: Arc::default(),
         })
     }
 
@@ -110,14 +111,14 @@ impl Publisher {
         let events = || delivery.envelopes().take(most);
         let mut json = Vec::with_capacity(events().map(|it| it.payload.as_str().len() + 192).sum());
         let mut subjects = foldhash::HashMap::<&str, Subject>::default();
-        let mut drafts = Vec::new();
+        let (mut drafts, suffix) = (Vec::new(), self.id_suffix.get().map_or("", String::as_str));
         for event in events() {
             let start = json.len();
             event.write_json(&mut json);
             let subject = subjects
                 .entry(event.event_type)
                 .or_insert_with(|| subject::of_type(&self.prefix, event.event_type).into());
-            let id = [&self.agent_id, ":", itoa::Buffer::new().format(event.seq)].concat();
+            let id = [&self.agent_id, ":", itoa::Buffer::new().format(event.seq), suffix].concat();
             drafts.push((subject.clone(), id, start..json.len()));
         }
         let json = Bytes::from(json);
@@ -130,19 +131,22 @@ impl Handler for Publisher {
     fn handle(&mut self, delivery: &mut Delivery) {
         let most = if self.is_flowing.load(Relaxed) { delivery.limit } else { 1 };
         let (messages, position) = (self.messages(delivery, most), delivery.position());
-        let repeats = self.unsent_from.saturating_sub(position);
+        let repeats =
+            self.id_suffix.get().map_or(self.unsent_from.saturating_sub(position), |_| u64::MAX);
         self.unsent_from = self.unsent_from.max(position + messages.len() as u64);
         let (shared, agent) = (self.shared.clone(), self.agent_id.clone());
-        let (is_flowing, has_warned) = (self.is_flowing.clone(), self.has_warned.clone());
+        let (is_flowing, id_suffix) = (self.is_flowing.clone(), self.id_suffix.clone());
         delivery.defer(async move {
-            let mut tally = shared.publish(messages).await;
+            let mut tally = shared.publish(messages, repeats).await;
             is_flowing.store(tally.setback.is_none(), Relaxed);
-            let is_clash = tally.last_duplicate.is_some_and(|place| place as u64 >= repeats);
-            if is_clash && !has_warned.swap(true, Relaxed) {
+            if tally.is_clash {
+                id_suffix.get_or_init(|| {
+                    format!(":{:x}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos())
+                });
                 tracing::warn!(
                     agent,
-                    "NATS is dropping new events as duplicates: it has seen this agent id with \
-                     these seq numbers. Give each agent its own id, and a state folder"
+                    "NATS has seen this agent id with these seq numbers before, so the events go \
+                     out under other message ids. Give each agent its own id, and a state folder"
                 );
             }
             if let Some(Setback { error, .. }) = &mut tally.setback {
@@ -177,7 +181,8 @@ impl Links {
 #[derive(Default)]
 struct Tally {
     acknowledged: usize,
-    last_duplicate: Option<usize>,
+    /// It stopped at an event that was never sent before, which the server took for a repeat.
+    is_clash: bool,
     setback: Option<Setback>,
 }
 
@@ -198,7 +203,8 @@ impl Shared {
         connection
     }
 
-    async fn publish(&self, messages: Vec<Message>) -> Tally {
+    /// The first `repeats` of the messages may have been sent before.
+    async fn publish(&self, messages: Vec<Message>, repeats: u64) -> Tally {
         let published = async {
             let connection = self.connection().await?;
             let (link, jetstream) = (&connection.link, &connection.link.jetstream);
@@ -206,7 +212,8 @@ impl Shared {
             let stream = connection.stream.get_or_try_init(look).await?;
             let _share = connection.window.acquire_many(messages.len().min(WINDOW) as u32).await;
             // Publishing can work all the same, for a user who may do nothing else.
-            let (mut tally, failure) = link.run(pipeline(jetstream.clone(), messages)).await?;
+            let (mut tally, failure) =
+                link.run(pipeline(jetstream.clone(), messages, repeats)).await?;
             tally.setback = failure.map(|error| connection.judge(&error, stream));
             Ok::<_, String>(tally)
         };
@@ -261,7 +268,11 @@ async fn ensure_stream(jetstream: Context, settings: Settings) -> Result<(), Str
     jetstream.get_or_create_stream(config).await.map(drop).map_err(|error| error.to_string())
 }
 
-async fn pipeline(jetstream: Context, messages: Vec<Message>) -> (Tally, Option<PublishError>) {
+async fn pipeline(
+    jetstream: Context,
+    messages: Vec<Message>,
+    repeats: u64,
+) -> (Tally, Option<PublishError>) {
     let (mut tally, mut in_flight) = (Tally::default(), VecDeque::<PublishAckFuture>::new());
     let (mut messages, mut unsent) = (messages.into_iter(), None);
     loop {
@@ -278,7 +289,9 @@ async fn pipeline(jetstream: Context, messages: Vec<Message>) -> (Tally, Option<
         }
         let Some(oldest) = in_flight.pop_front() else { return (tally, unsent) };
         match oldest.await {
-            Ok(it) if it.duplicate => tally.last_duplicate = Some(tally.acknowledged),
+            Ok(it) if it.duplicate && tally.acknowledged as u64 >= repeats => {
+                return (Tally { is_clash: true, ..tally }, None);
+            }
             Ok(_) => {}
             Err(error) => return (tally, Some(error)),
         }
