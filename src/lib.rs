@@ -55,4 +55,5 @@ pub use state::{SeqStore, StateError, StateFolder};
 pub use stream::{StreamItem, StreamReader};
 pub use tap::{
     HandlerError, HandlerResult, Latency, Subscription, Tap, TapContext, TapCounters, TapError,
+    TapFilter,
 };

@@ -13,6 +13,7 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 
 /// One line of an agent's log.
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct LogEntry {
     /// Milliseconds since 1970.
@@ -25,6 +26,7 @@ pub struct LogEntry {
 
 /// How much a [`LogEntry`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum LogLevel {
     /// Nothing is wrong.

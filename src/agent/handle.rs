@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
@@ -35,6 +36,7 @@ pub(super) struct Shared {
 
 /// What became of an agent's events before they reached its taps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct AgentCounters {
     /// Events given a `seq` since the agent was loaded.
@@ -88,6 +90,12 @@ impl Agent {
             dropped: ledger.inbox.dropped(),
             last_seq: ledger.latest_seq(),
         }
+    }
+
+    /// How many events of each type it has published. Types outside the [taxonomy](crate::taxonomy)
+    /// count together as `other` once there are 64 of them.
+    pub fn events_by_type(&self) -> BTreeMap<String, u64> {
+        lock(&self.0.ledger.census).by_type()
     }
 
     /// Each tap's counters, in the order that they were added. They stay readable after an unload.

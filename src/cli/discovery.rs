@@ -67,6 +67,16 @@ fn pointers() -> impl Iterator<Item = PathBuf> {
     entries.into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// Where this machine reaches a daemon that listens on `address`.
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    address
+}
+
 /// Lets commands find this daemon until it is dropped.
 pub struct Announcement {
     _address: File,
@@ -74,15 +84,10 @@ pub struct Announcement {
 }
 
 impl Announcement {
-    pub fn new(state: &Path, mut address: SocketAddr) -> io::Result<Self> {
-        match address {
-            _ if !address.ip().is_unspecified() => {}
-            SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-            SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-        }
+    pub fn new(state: &Path, address: SocketAddr) -> io::Result<Self> {
         let draft = state.join("address.new");
         let mut file = File::create(&draft)?;
-        writeln!(file, "http://{address}")?;
+        writeln!(file, "http://{}", reachable(address))?;
         file.lock_shared()?;
         fs::rename(draft, state.join("address"))?;
         // A service often has no home to write to. Its clients then name the state folder.

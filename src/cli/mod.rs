@@ -2,6 +2,7 @@
 
 mod check;
 mod client;
+mod demo;
 mod discovery;
 mod emit;
 mod exit;

@@ -1,9 +1,12 @@
 //! `umbilical serve`.
 
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use reqwest::Url;
+use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
@@ -13,7 +16,7 @@ use umbilical::{Hub, StateFolder};
 
 use super::discovery::{self, Announcement, DEFAULT_ADDRESS};
 use super::exit::{Done, Failure, Outcome};
-use super::terminal;
+use super::{demo, terminal};
 
 /// With the server's own time for publishers and readers, this stays within `STOP_DEADLINE`.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -25,11 +28,16 @@ const LISTEN_BACKLOG: u32 = 4096;
 
 /// Run the daemon: publish over HTTP, and follow every agent at /events
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  umbilical serve examples/agent")]
+#[command(after_help = "Examples:\n  umbilical serve --demo\n  umbilical serve examples/agent")]
 pub struct Arguments {
     /// Agents' folders or config files. Each is reloaded when it changes
     #[arg(value_name = "AGENT")]
     agents: Vec<PathBuf>,
+
+    /// Also play a few made-up agents, to watch on the live page. Without a state folder of your
+    /// choice, nothing is kept
+    #[arg(long)]
+    demo: bool,
 
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
@@ -58,12 +66,15 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 async fn serve(arguments: Arguments) -> Outcome {
-    let Arguments { agents, listen, state, allow_host, .. } = arguments;
+    let Arguments { agents, demo, listen, state, allow_host, .. } = arguments;
     #[cfg(feature = "nats")]
     let fleet = arguments.follow.map(|url| umbilical::Fleet::follow(&url, None));
     #[cfg(feature = "nats")]
     let fleet = fleet.transpose().map_err(Failure::of)?;
     let stop = stop_signal().map_err(Failure::of)?;
+    let state = state.or_else(discovery::state_from_environment);
+    let scratch = (demo && state.is_none()).then(TempDir::new).transpose().map_err(Failure::of)?;
+    let state = state.or(scratch.as_ref().map(|folder| folder.path().into()));
     let state = StateFolder::open(state.map_or_else(discovery::default_state, Ok)?);
     let state = state.map_err(Failure::of)?;
     let cannot_listen = |error| Failure::Message(format!("cannot listen on {listen}: {error}"));
@@ -86,11 +97,18 @@ async fn serve(arguments: Arguments) -> Outcome {
     // Holding the output keeps our line ahead of those of `builtin:stdout`.
     let output = io::stdout().lock();
     server.start(address, &agents)?;
+    if demo {
+        demo::start(server.hub())?;
+    }
     let _announcement = Announcement::new(state.path(), address).map_err(|error| {
         Failure::Message(format!("cannot write to {}: {error}", state.path().display()))
     })?;
     let _ = terminal::print(format!("listening on http://{address}\n").as_bytes());
     drop(output);
+    terminal::say(&invitation(address, server.token(), state.path(), scratch.is_some()));
+    if demo {
+        terminal::say("some of the demo's taps lose events on purpose, so expect warnings\n");
+    }
     #[cfg(feature = "nats")]
     if let (Some(fleet), server) = (fleet, server.clone()) {
         tokio::spawn(async move { fleet.relay_to(server.hub()).await });
@@ -114,6 +132,20 @@ async fn serve(arguments: Arguments) -> Outcome {
         () = too_late => tracing::warn!("stopping without waiting any longer for the agents"),
     }
     Ok(Done::Cleanly)
+}
+
+/// Standard error is often a log, so a token that outlasts the process goes only to a terminal.
+fn invitation(address: SocketAddr, token: &str, state: &Path, is_scratch: bool) -> String {
+    let page = format!("http://{}/", discovery::reachable(address));
+    let is_minted = discovery::token_from_environment().is_none();
+    if io::stderr().is_terminal() || is_minted && is_scratch {
+        let encoded = Url::parse_with_params("about:blank", [("token", token)]);
+        let encoded = encoded.expect("the base is a URL");
+        return format!("live page: {page}#{}\n", encoded.query().unwrap_or_default());
+    }
+    let file = state.join("token").display().to_string();
+    let place = if is_minted { &file } else { "UMBILICAL_TOKEN" };
+    format!("live page: {page} (sign in with the token in {place})\n")
 }
 
 /// With a queue for all the readers that come back at once after a restart.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Numbering;
+use super::census::Census;
 use crate::log::LogLevel;
 use crate::publish::Inbox;
 use crate::replay::Window;
@@ -17,6 +18,7 @@ const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(10);
 pub(crate) struct Ledger {
     pub inbox: Arc<Inbox>,
     pub window: Mutex<Window>,
+    pub census: Mutex<Census>,
     pub(super) published: AtomicU64,
     pub(super) latest_seq: AtomicU64,
     books: Mutex<Books>,
@@ -62,6 +64,7 @@ impl Ledger {
         Self {
             inbox,
             window: Mutex::new(Window::new(latest_seq)),
+            census: Mutex::default(),
             published: AtomicU64::new(0),
             latest_seq: AtomicU64::new(latest_seq),
             books: Mutex::default(),

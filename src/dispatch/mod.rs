@@ -1,5 +1,6 @@
 //! The threads between rings and taps, and the sequencer that they run for each agent.
 
+mod census;
 mod dispatcher;
 mod ledger;
 mod numbering;

@@ -36,6 +36,7 @@ pub(crate) struct Settings {
 struct TypeNote {
     rule: Option<Rule>,
     is_replayed: bool,
+    census_slot: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -165,6 +166,7 @@ impl Sequencer {
         let note_for = |event_type: &str| TypeNote {
             rule: Rule::for_type(event_type),
             is_replayed: window.keeps(event_type),
+            census_slot: lock(&self.ledger.census).slot_for(event_type),
         };
         self.router.sort(&batch, note_for);
         for (note, indexes) in self.router.sorted() {
@@ -183,6 +185,8 @@ impl Sequencer {
         }
         ledger.latest_seq.store(latest_seq, Relaxed);
         ledger.published.store(ledger.published() + batch.len() as u64, Relaxed);
+        lock(&ledger.census)
+            .add(self.router.sorted().map(|(note, indexes)| (note.census_slot, indexes.len())));
         if window.max_events > 0 {
             let mut replayed = Selection::default();
             self.router

@@ -21,9 +21,13 @@ mod builder;
 mod error;
 mod events;
 mod listen;
+mod metrics;
+mod openapi;
+mod page;
 mod params;
 mod publish;
 mod routes;
+mod status;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -79,7 +83,12 @@ impl Server {
         self.0.access.token()
     }
 
-    /// Every route, behind its token, `Host` and `Origin` checks. Call
+    /// What `GET /metrics` gives: every counter in Prometheus's text format, to add to your own.
+    pub fn metrics(&self) -> String {
+        metrics::render(&self.0)
+    }
+
+    /// Every route, behind its token, `Host` and `Origin` checks, and the live page at `/page`. Call
     /// [`shutdown`](Self::shutdown) when your server stops, or open streams will keep it waiting.
     /// Unless you call [`start`](Self::start), give your address to [`Hub::listens_on`].
     pub fn router(&self) -> axum::Router {

@@ -7,6 +7,7 @@ use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
+use utoipa::IntoParams;
 
 use super::error::{ApiError, Code};
 
@@ -25,8 +26,10 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
 }
 
 /// The `:id` of a route. It is taken by name, as a host may mount us below parameters of its own.
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
 pub(super) struct AgentPath {
+    /// In routes that only read, also a handle or name that only one agent has.
     pub agent_id: String,
 }
 

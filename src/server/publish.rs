@@ -7,8 +7,10 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::error::{ApiError, Code};
+use super::openapi::NewEvents;
 use super::params::AgentPath;
 use super::{Daemon, off_the_workers};
 use crate::agent::Agent;
@@ -23,7 +25,7 @@ const SLICE_BYTES: usize = 48 << 10;
 const MAX_LISTED_REJECTIONS: usize = 10_000;
 
 /// What became of a body.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, ToSchema)]
 struct Verdict {
     /// How many events were taken.
     accepted: u64,
@@ -38,7 +40,7 @@ struct Verdict {
     omitted: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Rejection {
     /// The line's number, or the item's in an array, from 1.
     line: u64,
@@ -57,6 +59,11 @@ struct Interrupted {
     cause: PublishError,
 }
 
+/// Publish events as the agent's host
+#[utoipa::path(post, path = "/agents/{agent_id}/umbilical/events", params(AgentPath),
+    request_body(content((NewEvents = "application/json"), (String = "application/x-ndjson"))),
+    responses((status = 200, description = "At least one was taken", body = Verdict)),
+)]
 pub(super) async fn publish(
     State(daemon): State<Arc<Daemon>>,
     AgentPath { agent_id }: AgentPath,

@@ -4,58 +4,73 @@ use std::sync::Arc;
 
 use axum::http::Method;
 use axum::middleware::map_request_with_state;
-use axum::routing::{any, get};
+use axum::routing::any;
 use axum::{Json, Router};
 use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::{check_site, check_token};
 use super::agents::{changes, snapshots};
 use super::error::{ApiError, Code};
-use super::{Daemon, events, publish};
+use super::{Daemon, events, metrics, openapi, page, publish, status};
 
 type Routes = Router<Arc<Daemon>>;
+type Described = OpenApiRouter<Arc<Daemon>>;
 
-fn open() -> Routes {
-    Router::new().route("/health", get(health))
+fn open() -> Described {
+    Described::default().routes(routes!(health))
 }
 
-fn behind_the_token() -> Routes {
-    Router::new()
-        .route("/events", get(events::stream))
-        .route("/agents", get(snapshots::list))
-        .route(
-            "/agents/{agent_id}",
-            get(snapshots::agent).put(changes::put).delete(changes::delete),
-        )
-        .route("/agents/{agent_id}/config", get(snapshots::config))
-        .route("/agents/{agent_id}/logs", get(snapshots::logs))
-        .route("/agents/{agent_id}/umbilical/taps", get(snapshots::taps))
-        .route("/agents/{agent_id}/umbilical/events", get(snapshots::replay).post(publish::publish))
+fn behind_the_token() -> Described {
+    Described::default()
+        .routes(routes!(events::stream))
+        .routes(routes!(events::sample::sample))
+        .routes(routes!(snapshots::list))
+        .routes(routes!(snapshots::agent, changes::put, changes::delete))
+        .routes(routes!(snapshots::config))
+        .routes(routes!(snapshots::logs))
+        .routes(routes!(snapshots::taps))
+        .routes(routes!(snapshots::replay, publish::publish))
+        .routes(routes!(status::status))
+        .routes(routes!(metrics::metrics))
+        .routes(routes!(openapi::openapi))
 }
 
-/// It leaves other paths to the app that mounts it.
+pub(super) fn description() -> OpenApi {
+    open().merge(behind_the_token()).into_openapi()
+}
+
+/// It leaves `/` and other paths to the app that mounts it.
 pub(super) fn mountable(daemon: &Arc<Daemon>) -> Router {
-    guard(daemon, behind_the_token())
+    guard(daemon, behind_the_token().into(), page::routes())
 }
 
 pub(super) fn standalone(daemon: &Arc<Daemon>) -> Router {
-    guard(daemon, behind_the_token().route("/{*rest}", any(not_found))).fallback(not_found)
+    let private = behind_the_token().route("/{*rest}", any(not_found));
+    guard(daemon, private.into(), page::routes().route("/", page::index())).fallback(not_found)
 }
 
-fn guard(daemon: &Arc<Daemon>, private: Routes) -> Router {
+fn guard(daemon: &Arc<Daemon>, private: Routes, page: Routes) -> Router {
     private
         .method_not_allowed_fallback(wrong_method)
         .route_layer(map_request_with_state(daemon.clone(), check_token))
-        .merge(open().method_not_allowed_fallback(wrong_method))
+        .merge(page.merge(open()).method_not_allowed_fallback(wrong_method))
         .route_layer(map_request_with_state(daemon.clone(), check_site))
         .with_state(daemon.clone())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Health {
     ok: bool,
 }
 
+/// Whether the daemon is up
+#[utoipa::path(get, path = "/health", security(()), responses(
+    (status = 200, description = "It is", body = Health),
+))]
 async fn health() -> Json<Health> {
     Json(Health { ok: true })
 }

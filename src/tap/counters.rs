@@ -3,10 +3,13 @@ use serde::Serialize;
 /// What became of a tap's events. At every moment `matched` is `delivered + failed +
 /// rate_limited + overflowed + loop_cut + queued`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct TapCounters {
     /// The tap's name.
     pub name: String,
+    /// Which events it takes.
+    pub filter: TapFilter,
     /// Events that passed its origin, type and `when` tests, and those that a durable tap found
     /// in its spool.
     pub matched: u64,
@@ -39,8 +42,24 @@ impl TapCounters {
     }
 }
 
+/// The tests that a tap puts each event to, in their order.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct TapFilter {
+    /// Whether the events that its own handler causes are kept from it.
+    pub exclude_own_origin: bool,
+    /// Its type patterns. With none, every type passes.
+    pub event_types: Vec<String>,
+    /// Its expression.
+    pub when: Option<String>,
+    /// Its cap, if it has one.
+    pub max_rate_per_sec: Option<f64>,
+}
+
 /// Percentiles in microseconds, to within 7%, of a sample of at least one event in 64.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Latency {
     /// The median.

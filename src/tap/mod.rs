@@ -20,7 +20,7 @@ mod subscription;
 mod task;
 
 pub(crate) use backlog::{Backlog, Spool};
-pub use counters::{Latency, TapCounters};
+pub use counters::{Latency, TapCounters, TapFilter};
 pub(crate) use delivery::{Deferred, Delivery, EachEvent, Handler, Sent};
 pub use delivery::{HandlerResult, TapContext};
 pub(crate) use lane::{Consumer, Lane, LaneSettings, MAX_CHAIN};

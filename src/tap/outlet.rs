@@ -9,7 +9,7 @@ use hdrhistogram::Histogram;
 
 use super::queue::Queue;
 use super::task::Task;
-use super::{Latency, TapCounters};
+use super::{Latency, TapCounters, TapFilter};
 use crate::event::{Batch, Events, Time};
 use crate::filter::Throw;
 use crate::log::LogLevel;
@@ -21,6 +21,7 @@ pub(super) const MAX_ERROR_BYTES: usize = 2048;
 
 pub(crate) struct Outlet {
     pub name: String,
+    filter: TapFilter,
     /// Where its handler's events come from: `lambda:<its lambda>`.
     pub scope: Scope,
     /// False for a subscription, whose reader may be the very thread that would wait for it.
@@ -73,9 +74,16 @@ impl Sampler {
 }
 
 impl Outlet {
-    pub fn new(name: String, scope: Scope, has_handler: bool, byte_cap: usize) -> Self {
+    pub fn new(
+        name: String,
+        filter: TapFilter,
+        scope: Scope,
+        has_handler: bool,
+        byte_cap: usize,
+    ) -> Self {
         Self {
             name,
+            filter,
             scope,
             has_handler,
             queue: Queue::new(byte_cap),
@@ -249,6 +257,7 @@ impl Outlet {
         let notes = lock(&self.notes);
         TapCounters {
             name: self.name.clone(),
+            filter: self.filter.clone(),
             matched: tally.matched,
             delivered: tally.delivered,
             failed: tally.failed,

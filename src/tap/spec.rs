@@ -4,7 +4,7 @@ use super::backlog::Pacer;
 use super::bucket::Bucket;
 use super::courier::Courier;
 use super::task::Task;
-use super::{Consumer, Lane, LaneSettings, Outlet};
+use super::{Consumer, Lane, LaneSettings, Outlet, TapFilter};
 use crate::filter::{Filter, PatternError, TypePattern, When, WhenError};
 use crate::publish::Scope;
 
@@ -176,6 +176,12 @@ impl Tap {
         if rate.is_some_and(|rate| rate.is_nan() || rate <= 0.0) {
             return Err(TapError::Rate(name()));
         }
+        let shown = TapFilter {
+            exclude_own_origin: self.exclude_own_origin,
+            event_types: types.iter().map(TypePattern::to_string).collect(),
+            when: when.as_ref().map(|when| when.source().into()),
+            max_rate_per_sec: rate,
+        };
         let source = format!("lambda:{}", self.lambda.as_ref().unwrap_or(&self.name));
         let has_handler = matches!(consumer, Consumer::Handler(_));
         let scope = Scope::root(settings.inbox.clone(), &source);
@@ -184,9 +190,9 @@ impl Tap {
             // What was in the ring when publishers were told to wait must still fit.
             let byte_cap = settings.queue_bytes.saturating_add(settings.inbox.byte_cap);
             let hold_bytes = (settings.queue_bytes / 4).min(MAX_UNCOMMITTED_BYTES);
-            Outlet::new(name(), scope, has_handler, byte_cap).made_durable(hold_bytes)
+            Outlet::new(name(), shown, scope, has_handler, byte_cap).made_durable(hold_bytes)
         } else {
-            Outlet::new(name(), scope, has_handler, settings.queue_bytes)
+            Outlet::new(name(), shown, scope, has_handler, settings.queue_bytes)
         });
         let pool = settings.pool.clone();
         let courier = |handler, spooled| {

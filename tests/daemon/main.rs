@@ -7,6 +7,7 @@ mod commands;
 #[cfg(unix)]
 mod examples;
 mod limits;
+mod observing;
 #[cfg(unix)]
 mod process;
 mod publish;

@@ -154,7 +154,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    async fn open(request: RequestBuilder) -> Self {
+    pub async fn open(request: RequestBuilder) -> Self {
         let response = soon(request.send()).await.unwrap().error_for_status().unwrap();
         let frames = response.bytes_stream().eventsource().map(Result::unwrap);
         let mut reader = Self { hello: Value::Null, frames: Box::pin(frames) };

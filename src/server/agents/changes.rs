@@ -7,6 +7,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::snapshots::{Summary, Taps};
 use crate::agent::LoadError;
@@ -15,7 +16,7 @@ use crate::server::error::{ApiError, Code};
 use crate::server::params::AgentPath;
 use crate::server::{Daemon, off_the_workers};
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Loaded {
     #[serde(flatten)]
     agent: Summary,
@@ -25,7 +26,7 @@ struct Loaded {
     warnings: Warnings,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Warnings {
     /// Likely mistakes in the config.
     warnings: Vec<String>,
@@ -37,7 +38,7 @@ impl Warnings {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(in crate::server) struct Unloaded {
     success: bool,
     /// Its final counters.
@@ -45,6 +46,10 @@ pub(in crate::server) struct Unloaded {
     taps: Taps,
 }
 
+/// Load an agent, or replace its config
+#[utoipa::path(put, path = "/agents/{agent_id}", params(AgentPath), request_body = Object, responses(
+    (status = 200, description = "It runs with this config", body = Loaded),
+))]
 pub(in crate::server) async fn put(
     State(daemon): State<Arc<Daemon>>,
     AgentPath { agent_id }: AgentPath,
@@ -71,6 +76,10 @@ pub(in crate::server) async fn put(
     .await
 }
 
+/// Unload an agent
+#[utoipa::path(delete, path = "/agents/{agent_id}", params(AgentPath), responses(
+    (status = 200, description = "Its taps have drained", body = Unloaded),
+))]
 pub(in crate::server) async fn delete(
     State(daemon): State<Arc<Daemon>>,
     AgentPath { agent_id }: AgentPath,

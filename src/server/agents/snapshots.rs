@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
 
 use super::secrets::Secrets;
 use crate::agent::{Agent, AgentCounters};
@@ -16,6 +17,7 @@ use crate::log::LogEntry;
 use crate::replay::ReplayEvent;
 use crate::server::Daemon;
 use crate::server::error::ApiError;
+use crate::server::openapi::Envelope;
 use crate::server::params::{AgentPath, Integer, Params};
 use crate::tap::TapCounters;
 
@@ -40,7 +42,7 @@ impl FromRequestParts<Arc<Daemon>> for Named {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::server) struct Summary {
     id: String,
@@ -67,43 +69,59 @@ pub(super) fn file_path(config: &AgentConfig) -> Option<String> {
     config.folder.as_ref().map(|folder| folder.display().to_string())
 }
 
+/// List the loaded agents
+#[utoipa::path(get, path = "/agents", responses(
+    (status = 200, description = "By id", body = Vec<Summary>),
+))]
 pub(in crate::server) async fn list(State(daemon): State<Arc<Daemon>>) -> Json<Vec<Summary>> {
     Json(daemon.hub.agents().iter().map(|agent| Summary::of(&agent.config())).collect())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(in crate::server) struct Detail {
     #[serde(flatten)]
     summary: Summary,
     /// As it was written, with secrets masked.
+    #[schema(value_type = Object)]
     config: Value,
 }
 
+/// Read an agent
+#[utoipa::path(get, path = "/agents/{agent_id}", params(AgentPath), responses(
+    (status = 200, description = "Its entry and config", body = Detail),
+))]
 pub(in crate::server) async fn agent(Named(agent): Named) -> Json<Detail> {
     let config = agent.config();
     Json(Detail { summary: Summary::of(&config), config: Secrets::of(&config).masked_config })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::server) struct Config {
     agent_id: String,
     /// As it was written, with secrets masked.
+    #[schema(value_type = Object)]
     config: Value,
 }
 
+/// Read an agent's config
+#[utoipa::path(get, path = "/agents/{agent_id}/config", params(AgentPath), responses(
+    (status = 200, description = "With secrets masked", body = Config),
+))]
 pub(in crate::server) async fn config(Named(agent): Named) -> Json<Config> {
     Json(Config { agent_id: agent.id().into(), config: Secrets::of(&agent.config()).masked_config })
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(default)]
 pub(in crate::server) struct LogsQuery {
     /// How many of the latest entries to give.
+    #[param(value_type = Option<i64>)]
     limit: Integer,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::server) struct Logs {
     agent_id: String,
@@ -111,7 +129,7 @@ pub(in crate::server) struct Logs {
     logs: Vec<LogRow>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct LogRow {
     #[serde(flatten)]
     entry: LogEntry,
@@ -119,6 +137,10 @@ struct LogRow {
     created_at: u64,
 }
 
+/// Read an agent's log
+#[utoipa::path(get, path = "/agents/{agent_id}/logs", params(AgentPath, LogsQuery), responses(
+    (status = 200, description = "The latest 500 entries at most", body = Logs),
+))]
 pub(in crate::server) async fn logs(
     Named(agent): Named,
     Params(query): Params<LogsQuery>,
@@ -133,41 +155,54 @@ pub(in crate::server) async fn logs(
     Json(Logs { agent_id: agent.id().into(), logs })
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(in crate::server) struct Taps {
     #[serde(rename = "agentId")]
-    agent_id: String,
+    pub agent_id: String,
     #[serde(flatten)]
-    counters: AgentCounters,
-    taps: Vec<TapCounters>,
+    pub counters: AgentCounters,
+    pub taps: Vec<TapCounters>,
 }
 
 impl Taps {
-    pub(super) fn of(agent: &Agent) -> Self {
+    pub fn of(agent: &Agent) -> Self {
         let (mut taps, secrets) = (agent.taps(), Secrets::of(&agent.config()));
-        taps.iter_mut().flat_map(|tap| &mut tap.last_error).for_each(|error| secrets.scrub(error));
+        for tap in &mut taps {
+            tap.last_error
+                .iter_mut()
+                .chain(&mut tap.filter.when)
+                .for_each(|text| secrets.scrub(text));
+        }
         Self { agent_id: agent.id().into(), counters: agent.counters(), taps }
     }
 }
 
+/// Read an agent's counters and taps
+#[utoipa::path(get, path = "/agents/{agent_id}/umbilical/taps", params(AgentPath), responses(
+    (status = 200, description = "Since each was loaded", body = Taps),
+))]
 pub(in crate::server) async fn taps(Named(agent): Named) -> Json<Taps> {
     Json(Taps::of(&agent))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(default)]
 pub(in crate::server) struct ReplayQuery {
     /// Only events with a higher `seq`.
+    #[param(value_type = Option<i64>)]
     since_seq: Integer,
     /// From 1 to 2,000; 500 by default.
+    #[param(value_type = Option<i64>)]
     limit: Integer,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(in crate::server) struct Replay {
     #[serde(rename = "agentId")]
     agent_id: String,
     /// Envelopes, each with a `truncated` flag.
+    #[schema(value_type = Vec<Envelope>)]
     events: Vec<Box<RawValue>>,
     last_seq: Option<u64>,
     log_enabled: bool,
@@ -176,6 +211,10 @@ pub(in crate::server) struct Replay {
     gap: bool,
 }
 
+/// Read an agent's replay window
+#[utoipa::path(get, path = "/agents/{agent_id}/umbilical/events", params(AgentPath, ReplayQuery), responses(
+    (status = 200, description = "One page", body = Replay),
+))]
 pub(in crate::server) async fn replay(
     Named(agent): Named,
     Params(query): Params<ReplayQuery>,

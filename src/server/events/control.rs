@@ -81,7 +81,7 @@ pub(super) fn write_gap(
     );
 }
 
-fn write(out: &mut Vec<u8>, name: &str, data: &impl Serialize) {
+pub(super) fn write(out: &mut Vec<u8>, name: &str, data: &impl Serialize) {
     let data = serde_json::to_string(data).expect("text and numbers are JSON");
     out.extend_from_slice(format!("event: {name}\ndata: {data}\n\n").as_bytes());
 }

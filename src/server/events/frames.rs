@@ -7,12 +7,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use crate::event::Batch;
+use crate::event::{Batch, Envelope};
 use crate::sync::lock;
 
 /// About what a frame adds to the bytes of its event, and what the cache spends on an entry.
 const FRAME_OVERHEAD: usize = 160;
 const ENTRY_OVERHEAD: usize = 192;
+
+/// No line break can come from an event: its type has none, and its JSON is on one line.
+#[inline(always)]
+pub(super) fn write_frame(text: &mut Vec<u8>, cursor: u64, event: &Envelope) {
+    let mut digits = itoa::Buffer::new();
+    let cursor = digits.format(cursor).as_bytes();
+    text.extend_from_slice(b"id: ");
+    text.extend_from_slice(cursor);
+    text.extend_from_slice(b"\nevent: ");
+    text.extend_from_slice(event.event_type.as_bytes());
+    text.extend_from_slice(b"\ndata: {\"cursor\":");
+    text.extend_from_slice(cursor);
+    text.extend_from_slice(b",\"event\":");
+    event.write_json(text);
+    text.extend_from_slice(b"}\n\n");
+}
 
 pub(super) struct Frames {
     text: Bytes,
@@ -21,23 +37,12 @@ pub(super) struct Frames {
 }
 
 impl Frames {
-    /// No line break can come from an event: its type has none, and its JSON is on one line.
     fn encode(batch: &Batch, first_cursor: u64) -> Self {
         let mut text = Vec::with_capacity(batch.weight() + batch.len() * FRAME_OVERHEAD);
-        let (mut bounds, mut digits) = (Vec::with_capacity(batch.len() + 1), itoa::Buffer::new());
+        let mut bounds = Vec::with_capacity(batch.len() + 1);
         for index in 0..batch.len() {
-            let event = batch.envelope(index);
-            let cursor = digits.format(first_cursor + index as u64).as_bytes();
             bounds.push(text.len());
-            text.extend_from_slice(b"id: ");
-            text.extend_from_slice(cursor);
-            text.extend_from_slice(b"\nevent: ");
-            text.extend_from_slice(event.event_type.as_bytes());
-            text.extend_from_slice(b"\ndata: {\"cursor\":");
-            text.extend_from_slice(cursor);
-            text.extend_from_slice(b",\"event\":");
-            event.write_json(&mut text);
-            text.extend_from_slice(b"}\n\n");
+            write_frame(&mut text, first_cursor + index as u64, &batch.envelope(index));
         }
         bounds.push(text.len());
         Self { text: text.into_boxed_slice().into(), bounds: bounds.into() }

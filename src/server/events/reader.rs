@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Feed;
 use super::control::{Reason, write_gap};
 use crate::event::{Batch, Events};
-use crate::filter::Filter;
+use crate::filter::{Filter, Throw};
 use crate::stream::{StreamItem, StreamReader};
 
 /// Shorter runs of frames are copied together up to this size, which spares writes.
@@ -31,12 +31,14 @@ pub(super) struct Wanted {
 }
 
 pub(super) struct Reader {
-    feed: Arc<Feed>,
-    stream: StreamReader,
+    pub feed: Arc<Feed>,
+    pub stream: StreamReader,
     wanted: Wanted,
     /// What is to be sent next: bytes of its own, and after them frames that it shares.
-    gathered: Vec<u8>,
+    pub gathered: Vec<u8>,
     shared: Option<Bytes>,
+    /// How often `when` has thrown, and what it threw last.
+    pub throws: Option<(u64, Throw)>,
     last_heartbeat: Instant,
     turn_began: Instant,
 }
@@ -44,7 +46,16 @@ pub(super) struct Reader {
 impl Reader {
     pub fn new(feed: Arc<Feed>, stream: StreamReader, wanted: Wanted, greeting: Vec<u8>) -> Self {
         let (last_heartbeat, turn_began) = (Instant::now(), Instant::now());
-        Self { feed, stream, wanted, gathered: greeting, shared: None, last_heartbeat, turn_began }
+        Self {
+            feed,
+            stream,
+            wanted,
+            gathered: greeting,
+            shared: None,
+            throws: None,
+            last_heartbeat,
+            turn_began,
+        }
     }
 
     /// Whole frames, or `None` once the hub has shut down and all is sent.
@@ -52,7 +63,7 @@ impl Reader {
         self.turn_began = Instant::now();
         let mut rest = Some(REST_PER_READER * self.feed.readers() as u32);
         while self.shared.is_none() && self.gathered.len() < CHUNK_BYTES {
-            let until_heartbeat = self.feed.heartbeat.saturating_sub(self.last_heartbeat.elapsed());
+            let until_heartbeat = self.until_heartbeat();
             if until_heartbeat.is_zero() {
                 self.heartbeat();
                 break;
@@ -80,13 +91,17 @@ impl Reader {
         Some(std::mem::take(&mut self.gathered).into())
     }
 
-    fn heartbeat(&mut self) {
+    pub fn until_heartbeat(&self) -> Duration {
+        self.feed.heartbeat.saturating_sub(self.last_heartbeat.elapsed())
+    }
+
+    pub fn heartbeat(&mut self) {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let _ = write!(self.gathered, ": heartbeat {}\n\n", now.as_millis());
         self.last_heartbeat = Instant::now();
     }
 
-    async fn take(&mut self, item: StreamItem) {
+    pub async fn take(&mut self, item: StreamItem) {
         let base = self.feed.cursors.base;
         match item {
             StreamItem::Events { first_cursor, events } => {
@@ -119,7 +134,7 @@ impl Reader {
     }
 
     /// The runs of wanted events.
-    async fn select(&mut self, batch: &Batch, among: Range<usize>) -> Vec<Range<usize>> {
+    pub async fn select(&mut self, batch: &Batch, among: Range<usize>) -> Vec<Range<usize>> {
         let Wanted { agent_id, filter } = &self.wanted;
         if agent_id.as_deref().is_some_and(|id| batch.agent_id() != Some(id)) {
             return Vec::new();
@@ -130,10 +145,13 @@ impl Reader {
         }
         let mut runs: Vec<Range<usize>> = Vec::new();
         for index in among {
-            if self.wanted.filter.test(&batch.envelope(index)).unwrap_or(false) {
-                match runs.last_mut().filter(|run| run.end == index) {
-                    Some(run) => run.end += 1,
-                    None => runs.push(index..index + 1),
+            match (self.wanted.filter.test(&batch.envelope(index)), runs.last_mut()) {
+                (Ok(true), Some(run)) if run.end == index => run.end += 1,
+                (Ok(true), _) => runs.push(index..index + 1),
+                (Ok(false), _) => {}
+                (Err(throw), _) => {
+                    self.throws =
+                        Some((self.throws.take().map_or(1, |(count, _)| count + 1), throw));
                 }
             }
             if has_when {
@@ -143,7 +161,7 @@ impl Reader {
         runs
     }
 
-    async fn share_the_worker(&mut self) {
+    pub async fn share_the_worker(&mut self) {
         if self.turn_began.elapsed() > TURN {
             yield_now().await;
             self.turn_began = Instant::now();
