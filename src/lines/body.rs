@@ -2,7 +2,8 @@
 
 use std::iter;
 
-use super::split::{BYTE_ORDER_MARK, count_line_breaks, to_text};
+use super::ending::Ending;
+use super::split::{BYTE_ORDER_MARK, to_text};
 use super::{Line, Lines, ParsedEvent};
 use crate::json::{self, Kind, Raw};
 
@@ -30,13 +31,13 @@ pub fn body(bytes: &[u8]) -> Box<dyn Iterator<Item = Line<'_>> + Send + '_> {
             }
             Ok(value) => return Box::new(iter::once(item((value, 1)))),
             Err(error) if looks_like_one_value(trimmed) => {
-                let number = count_line_breaks(&bytes[..error.offset().min(bytes.len())]) + 1;
+                let number = Ending::LineFeed.count(&bytes[..error.offset().min(bytes.len())]) + 1;
                 return Box::new(iter::once(Line { number, bytes, event: Err(error.into()) }));
             }
             Err(_) => {}
         }
     }
-    Box::new(Lines::new(bytes, 0, false))
+    Box::new(Lines::new(bytes, Ending::of(bytes, 0), 0, false))
 }
 
 fn item((value, number): (Raw<'_>, u64)) -> Line<'_> {

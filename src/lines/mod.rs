@@ -20,6 +20,7 @@
 //! ```
 
 mod body;
+mod ending;
 mod error;
 mod harmless;
 mod parse;

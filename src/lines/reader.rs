@@ -4,7 +4,8 @@ use std::io::{self, Read};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::split::{Lines, count_line_breaks};
+use super::ending::Ending;
+use super::split::Lines;
 use crate::event::MAX_PAYLOAD_BYTES;
 
 /// Few enough system calls, and small enough to be still in the cache when it is parsed.
@@ -23,6 +24,7 @@ pub struct Reader<R> {
     input: DecodeReaderBytes<R, Vec<u8>>,
     /// The start of a line whose end has not arrived.
     unfinished: Vec<u8>,
+    ending: Ending,
     lines_read: u64,
     /// Whether the rest of the current line is thrown away, as it was already refused.
     skipping: bool,
@@ -37,6 +39,7 @@ pub struct Reader<R> {
 pub struct Block {
     buffer: Vec<u8>,
     filled: usize,
+    ending: Ending,
     lines_before: u64,
     is_too_long: bool,
 }
@@ -44,7 +47,7 @@ pub struct Block {
 impl Block {
     /// Its lines that are not blank.
     pub fn lines(&self) -> Lines<'_> {
-        Lines::new(&self.buffer[..self.filled], self.lines_before, self.is_too_long)
+        Lines::new(&self.buffer[..self.filled], self.ending, self.lines_before, self.is_too_long)
     }
 
     /// The next `bytes` of the buffer.
@@ -63,6 +66,7 @@ impl<R: Read> Reader<R> {
         Self {
             input: utf8(input),
             unfinished: Vec::new(),
+            ending: Ending::default(),
             lines_read: 0,
             skipping: false,
             ended: false,
@@ -75,23 +79,28 @@ impl<R: Read> Reader<R> {
     /// is too long is refused on reaching the limit, and the rest of it is not kept.
     pub fn read_block(&mut self, block: &mut Block) -> io::Result<bool> {
         (block.filled, block.lines_before, block.is_too_long) = (0, self.lines_read, false);
+        block.ending = self.ending;
         block.room(self.unfinished.len()).copy_from_slice(&self.unfinished);
         block.filled = self.unfinished.len();
         self.unfinished.clear();
         while !self.ended {
-            let start = block.filled;
+            let mut start = block.filled;
             let count = self.read_more(block).inspect_err(|_| {
                 self.unfinished.extend_from_slice(&block.buffer[..start]);
                 block.filled = 0;
             })?;
-            let fresh = &block.buffer[start..start + count];
-            if let Some(last_break) = memchr::memrchr(b'\n', fresh) {
-                self.lines_read += count_line_breaks(fresh);
+            let end = start + count;
+            if self.lines_read == 0 && Ending::of(&block.buffer[..end], start) == Ending::Either {
+                (self.ending, block.ending, start) = (Ending::Either, Ending::Either, 0);
+            }
+            let fresh = &block.buffer[start..end];
+            if let Some(last_break) = self.ending.last(fresh) {
+                self.lines_read += self.ending.count(fresh);
                 self.unfinished.extend_from_slice(&fresh[last_break + 1..]);
-                block.filled += last_break + 1;
+                block.filled = start + last_break + 1;
                 return Ok(true);
             }
-            block.filled += count;
+            block.filled = end;
             if block.filled > MAX_LINE_BYTES {
                 (block.filled, block.is_too_long, self.skipping) = (0, true, true);
                 return Ok(true);
@@ -112,7 +121,7 @@ impl<R: Read> Reader<R> {
             return Ok(count);
         }
         // The refused line's own break is kept: it counts as a blank line with that number.
-        let skipped = memchr::memchr(b'\n', &room[..count]).unwrap_or(count);
+        let skipped = self.ending.first(&room[..count]).unwrap_or(count);
         self.skipping = skipped == count;
         room.copy_within(skipped..count, 0);
         Ok(count - skipped)

@@ -1,5 +1,6 @@
 //! Text in memory to numbered lines.
 
+use super::ending::Ending;
 use super::{LineError, ParsedEvent};
 use crate::json::JsonError;
 
@@ -23,15 +24,21 @@ pub struct Lines<'a> {
     bytes: &'a [u8],
     /// All of `bytes` if that is UTF-8, which spares a check per line.
     text: Option<&'a str>,
+    ending: Ending,
     at: usize,
     lines_before: u64,
     starts_too_long: bool,
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(bytes: &'a [u8], lines_before: u64, starts_too_long: bool) -> Self {
+    pub(super) fn new(
+        bytes: &'a [u8],
+        ending: Ending,
+        lines_before: u64,
+        starts_too_long: bool,
+    ) -> Self {
         let text = simdutf8::basic::from_utf8(bytes).ok();
-        Self { bytes, text, at: 0, lines_before, starts_too_long }
+        Self { bytes, text, ending, at: 0, lines_before, starts_too_long }
     }
 }
 
@@ -46,7 +53,7 @@ impl<'a> Iterator for Lines<'a> {
         }
         loop {
             let rest = self.bytes.get(self.at..).filter(|rest| !rest.is_empty())?;
-            let mut bytes = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+            let mut bytes = &rest[..self.ending.first(rest).unwrap_or(rest.len())];
             let end = self.at + bytes.len();
             (self.at, self.lines_before) = (end + 1, self.lines_before + 1);
             // Files joined by `cat` have a mark at the start of each.
@@ -71,8 +78,4 @@ impl<'a> Iterator for Lines<'a> {
 
 pub(super) fn to_text(bytes: &[u8]) -> Result<&str, JsonError> {
     simdutf8::compat::from_utf8(bytes).map_err(|error| JsonError::not_utf8(error.valid_up_to()))
-}
-
-pub(super) fn count_line_breaks(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

@@ -18,6 +18,7 @@ fn a_body_is_lines_an_object_or_an_array() {
         items(" [{'event_type':'a'},\n 7, {'cursor':1,'event':{'event_type':'b'}}]"),
         "1a 2! 3b"
     );
+    assert_eq!(items("{'event_type':'a'}\r\r{'event_type':'b'}\rnope\r"), "1a 3b 4!");
     assert_eq!(items("[]"), "");
     assert_eq!(items("\n"), "");
 }

@@ -40,12 +40,19 @@ fn a_file_reads_the_same_however_it_was_saved_and_however_it_arrives() {
     let windows = format!("\u{feff}{A}\r\n \t\r\n{B}\r\n");
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let joined = format!("{A}\n\n\u{feff}{B}");
-    for file in [clean.into_bytes(), windows.into_bytes(), utf16, joined.into_bytes()] {
+    let old_mac = clean.replace('\n', "\r").into_bytes();
+    for file in [old_mac, clean.into_bytes(), windows.into_bytes(), utf16, joined.into_bytes()] {
         for step in 1..=file.len() as u64 {
             assert_eq!(read(Trickle(&file, step)), [(1, A.into()), (3, B.into())]);
         }
     }
     assert_eq!(read(io::empty()), []);
+}
+
+#[test]
+fn a_carriage_return_between_tokens_ends_no_line() {
+    let line = "{\"event_type\":\"a\",\"payload\":\r{\"a\":{}\r}}";
+    assert_eq!(read(format!("{line}\n{B}").as_bytes()), [(1, line.into()), (2, B.into())]);
 }
 
 #[test]
@@ -64,8 +71,10 @@ fn a_json_document_is_told_how_to_become_lines() {
 
 #[test]
 fn numbers_run_on_across_blocks() {
-    let lines = read(format!("{A}\n").repeat(20_000).as_bytes());
-    assert!(lines.into_iter().eq((1..=20_000).map(|number| (number, A.to_owned()))));
+    for ending in ["\n", "\r"] {
+        let lines = read(format!("{A}{ending}").repeat(20_000).as_bytes());
+        assert!(lines.into_iter().eq((1..=20_000).map(|number| (number, A.to_owned()))));
+    }
 }
 
 #[test]
