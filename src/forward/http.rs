@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Certificate, Client, Response, StatusCode, Url, redirect};
+use reqwest::{Certificate, Client, Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::options::Options;
-use super::worker::Worker;
+use super::worker::{Worker, http_client};
 use crate::sync::lock;
 use crate::tap::{Cause, Setback};
 
@@ -162,16 +162,14 @@ impl Transport {
         if let Some(started) = &*started {
             return Ok(started.clone());
         }
-        let worker = Worker::start("umbilical-http", pending::<()>())?;
+        let worker =
+            Worker::start("umbilical-http", pending::<()>()).map_err(Setback::unavailable)?;
         let client = self.client().map_err(|error| Setback::unavailable(describe(error)))?;
         Ok(started.insert(Arc::new((worker, client))).clone())
     }
 
     fn client(&self) -> reqwest::Result<Client> {
-        // A redirect could take the headers to another host, or turn the POST into a GET.
-        let builder = Client::builder()
-            .redirect(redirect::Policy::none())
-            .user_agent(concat!("umbilical/", env!("CARGO_PKG_VERSION")));
+        let builder = http_client();
         match &self.trust {
             Trust::Nothing => builder.tls_certs_only([]),
             Trust::System => builder,

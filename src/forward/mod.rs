@@ -11,8 +11,8 @@ mod otlp;
 mod stdout;
 #[cfg(feature = "webhook")]
 mod webhook;
-#[cfg(any(feature = "nats", feature = "webhook"))]
-mod worker;
+#[cfg(any(feature = "nats", feature = "script", feature = "webhook"))]
+pub(crate) mod worker;
 
 #[cfg(feature = "nats")]
 pub use self::nats::{Fleet, FleetError, FleetItem};

@@ -1,50 +1,29 @@
 //! The one thread on which a hub's timers, sockets and requests wait.
 
+use std::future::pending;
 use std::sync::OnceLock;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::runtime::{Builder, Handle};
-use tokio::sync::oneshot;
-use tokio::task::AbortHandle;
+pub(super) use crate::forward::worker::Owned;
+use crate::forward::worker::Worker;
 
 /// The thread starts on first use, and ends when this is dropped.
 #[derive(Default)]
-pub(super) struct Io(OnceLock<(Handle, oneshot::Sender<()>)>);
-
-/// A task that is cancelled when this is dropped.
-pub(super) struct Owned(AbortHandle);
+pub(super) struct Io(OnceLock<Worker>);
 
 impl Io {
     pub fn detach(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.0.get_or_init(start).0.spawn(task);
+        self.worker().runtime.spawn(task);
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> Owned {
-        Owned(self.0.get_or_init(start).0.spawn(task).abort_handle())
+        self.worker().spawn(task)
     }
-}
 
-impl Drop for Owned {
-    fn drop(&mut self) {
-        self.0.abort();
+    fn worker(&self) -> &Worker {
+        let start = || Worker::start("umbilical-io", pending::<()>());
+        self.0.get_or_init(|| start().expect("the system refused a thread or an event loop"))
     }
-}
-
-fn start() -> (Handle, oneshot::Sender<()>) {
-    // This fails if the host has chosen a provider, which then serves us too.
-    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but builds without CMake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let runtime = Builder::new_current_thread().enable_all().thread_name("umbilical-call").build();
-    let runtime = runtime.expect("the system refused an event loop");
-    let (handle, (open, closed)) = (runtime.handle().clone(), oneshot::channel());
-    let serve = move || {
-        let _ = runtime.block_on(closed);
-        runtime.shutdown_background();
-    };
-    let thread = thread::Builder::new().name("umbilical-io".into()).spawn(serve);
-    thread.expect("the system refused a thread");
-    (handle, open)
 }
 
 /// Cuts a user's delay to one that can be added to any [`Instant`].

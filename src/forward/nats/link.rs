@@ -35,7 +35,7 @@ impl Link {
         let state = Arc::new(State::default());
         let (watched, told, marked) = (state.clone(), state.clone(), state.clone());
         let worker = Worker::start("umbilical-nats", async move { watched.broke.notified().await });
-        let worker = worker.map_err(|setback| setback.error)?;
+        let worker = worker.map_err(|error| error.to_string())?;
         // This is asked before every attempt to connect, the first ones too.
         let delay = move |_| {
             if !told.was_connected.load(Relaxed) {

@@ -11,13 +11,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, Response, Url, redirect};
+use reqwest::{Client, Method, Response, Url};
 use tokio::task::spawn_blocking;
 
 use super::address::{Policy, Refusal};
 use super::arguments::{Arguments, CallError, Outcome, must_be};
 use crate::agent::Host;
 use crate::event::MAX_PAYLOAD_BYTES;
+use crate::forward::worker::http_client;
 use crate::json::Kind;
 use crate::script::io::bounded;
 use crate::script::world::World;
@@ -170,8 +171,7 @@ impl Fetcher {
             return Ok(client);
         }
         // A proxy would resolve names itself, behind the rules' back.
-        let builder = Client::builder().no_proxy().redirect(redirect::Policy::none());
-        let builder = builder.user_agent(concat!("umbilical/", env!("CARGO_PKG_VERSION")));
+        let builder = http_client().no_proxy();
         // Building reads the system's certificates from disk.
         let built = spawn_blocking(|| builder.dns_resolver(gate).build()).await;
         let client =
