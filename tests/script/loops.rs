@@ -18,11 +18,11 @@ fn the_universal_observer_sees_all_but_itself() {
     rig.send(json!({}));
     assert_eq!(rig.outputs(), ["agent.loaded", "custom.in"]);
     assert!(rig.hub.shutdown());
-    // It sees `agent.unloaded` too, after which nothing can be emitted.
-    assert_eq!(
-        rig.counters("observer").last_error.unwrap().lines().next(),
-        Some("Error [AGENT_UNLOADED]: the agent is unloaded")
-    );
+    // It sees `agent.unloaded` too, after which nothing can be emitted. That fails no call.
+    let counters = rig.counters("observer");
+    assert_eq!((counters.delivered, counters.last_error), (3, None));
+    let logs = rig.agent.logs();
+    assert!(logs.iter().any(|entry| entry.message.contains("dropped custom.out")), "{logs:?}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod fetch;
 mod table_rules;
 
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use tokio::sync::{mpsc, oneshot};
@@ -20,6 +20,7 @@ pub(super) use self::fetch::Fetcher;
 use super::world::World;
 use crate::agent::HostCall;
 use crate::event::Payload;
+use crate::log::LogLevel;
 use crate::publish::{PublishError, Scope};
 use crate::sync::lock;
 use crate::taxonomy::{Json, ToolStarted};
@@ -51,6 +52,8 @@ pub(super) struct Call<'a> {
     pub deadline: Instant,
     /// The script has so many calls in flight that it may not begin another.
     pub is_crowded: bool,
+    /// While the script handles `agent.unloaded`: its one warning that no event can follow that.
+    pub too_late: Option<&'a Once>,
 }
 
 impl Call<'_> {
@@ -115,6 +118,13 @@ impl Call<'_> {
         match self.scope.emitter().emit(&event_type, payload) {
             Ok(()) => Ok(json_string(&format!("Emitted {event_type}."))),
             Err(error @ PublishError::Full { .. }) => Err(CallError::new("BACKLOG_FULL", error)),
+            // Failing would keep the script from saving its state, and no retry could succeed.
+            Err(PublishError::Closed) if let Some(warning) = self.too_late => {
+                let (source, rule) = (self.scope.source(), "no event can follow agent.unloaded");
+                let message = format!("{source}: dropped {event_type} and any later ones: {rule}");
+                warning.call_once(|| self.world.log(LogLevel::Warn, &message));
+                Ok(json_string(&format!("Dropped {event_type}: {rule}.")))
+            }
             Err(error @ PublishError::Closed) => Err(CallError::new("AGENT_UNLOADED", error)),
             Err(error) => Err(refuse_type(format!("cannot emit {event_type:?}: {error}"))),
         }

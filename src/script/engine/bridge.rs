@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
 use std::time::{Duration, Instant};
 
 use rquickjs::{Context, Ctx, Exception, Function, Module, Object, Value};
@@ -31,6 +31,9 @@ pub(super) struct Bridge {
     pub agenda: Mutex<Agenda>,
     /// The prelude has rejected promises on its list.
     pub has_rejections: AtomicBool,
+    /// The latest call is for `agent.unloaded`.
+    pub is_last_call: AtomicBool,
+    too_late: Once,
     script: Arc<Script>,
     watch: Arc<Watch>,
     life: Weak<Life>,
@@ -41,7 +44,16 @@ impl Engine {
         let (script, watch) = (life.script.clone(), life.watch.clone());
         let agenda = Mutex::new(Agenda::new(Cause { scope: script.scope(), call: 0 }));
         let (has_rejections, life) = (AtomicBool::new(false), Arc::downgrade(life));
-        let bridge = Arc::new(Bridge { agenda, has_rejections, script, watch, life });
+        let (is_last_call, too_late) = (AtomicBool::new(false), Once::new());
+        let bridge = Arc::new(Bridge {
+            agenda,
+            has_rejections,
+            is_last_call,
+            too_late,
+            script,
+            watch,
+            life,
+        });
         let prelude = PRELUDE.as_ref()?;
         let refused = |error| format!("the engine did not start: {error}");
         let context = new_context(&bridge.script.program).map_err(refused)?;
@@ -108,7 +120,8 @@ impl Bridge {
         let deadline = self.watch.time_left().ok_or_else(out_of_time)?;
         let mut agenda = lock(&self.agenda);
         let (world, scope, is_crowded) = (&self.script.world, &agenda.scope(), agenda.is_crowded());
-        match (Call { world, scope, name, arguments, deadline, is_crowded }).make() {
+        let too_late = self.is_last_call.load(Relaxed).then_some(&self.too_late);
+        match (Call { world, scope, name, arguments, deadline, is_crowded, too_late }).make() {
             Answer::Now(answer) => {
                 self.watch.time_left().map(|_| Some(answer)).ok_or_else(out_of_time)
             }

@@ -17,6 +17,7 @@ use super::{Job, Life, Script};
 use crate::event::{Event, Events};
 use crate::publish::Scope;
 use crate::sync::lock;
+use crate::taxonomy::{AgentUnloaded, EventPayload};
 
 /// How long an idle engine keeps its thread.
 const LINGER: Duration = Duration::from_millis(100);
@@ -159,6 +160,7 @@ impl<'a, 'js> Session<'a, 'js> {
                 });
                 let (_, scope) =
                     last.get_or_insert_with(|| (event.depth(), self.own_scope.caused_by(&event)));
+                self.bridge.is_last_call.store(envelope.event_type == AgentUnloaded::TYPE, Relaxed);
                 now = self.call(scope, now, || arguments.event(&envelope))?;
                 // Rejections are reported between jobs, in the scope of the last call.
                 if now > slice_end || self.bridge.has_rejections.load(Relaxed) {
