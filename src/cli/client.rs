@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
+use tokio::runtime::{Builder, Runtime};
 use umbilical::StateFolder;
 
 use super::discovery::{self, DEFAULT_ADDRESS, Running};
@@ -173,6 +174,10 @@ pub fn root_cause(error: &dyn Error) -> String {
 
 /// Runs a client's work on this thread.
 pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(Failure::of)?.block_on(work)
+    runtime()?.block_on(work)
+}
+
+/// A runtime with no thread of its own.
+pub fn runtime() -> Result<Runtime, Failure> {
+    Builder::new_current_thread().enable_all().build().map_err(Failure::of)
 }

@@ -5,13 +5,14 @@ use std::io;
 use umbilical::LoadError;
 use umbilical::config::ConfigError;
 
-use super::{progress, terminal};
+use super::{progress, signals, terminal};
 
 pub type Outcome = Result<Done, Failure>;
 
 pub enum Done {
     Cleanly,
     WithRejectedLines,
+    BySignal(signals::Status),
 }
 
 pub enum Failure {
@@ -55,6 +56,7 @@ pub fn with(outcome: Outcome) -> ! {
     std::process::exit(match outcome {
         Ok(Done::Cleanly) | Err(Failure::ClosedPipe) => 0,
         Ok(Done::WithRejectedLines) => 1,
+        Ok(Done::BySignal(status)) => status,
         Err(Failure::Message(message)) => {
             terminal::say(&format!("error: {message}\n"));
             2

@@ -2,6 +2,7 @@
 
 mod check;
 mod client;
+mod completions;
 mod demo;
 mod discovery;
 mod emit;
@@ -13,19 +14,21 @@ mod rejections;
 mod run;
 mod selection;
 mod serve;
+mod signals;
 #[cfg(feature = "durable")]
 mod spool;
 mod tail;
 mod terminal;
 mod types;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 const EXIT_CODES: &str = "\
 Exit status:
   0  done
   1  done, but some lines were rejected
-  2  bad usage, config or expression, or a file or the daemon could not be used";
+  2  bad usage, config or expression, or a file or the daemon could not be used
+  130, 143  `run` was stopped by Ctrl-C or SIGTERM";
 
 /// An event pipeline for AI-agent runtimes.
 #[derive(Parser)]
@@ -40,6 +43,7 @@ enum Command {
     #[cfg(feature = "durable")]
     Spool(spool::Arguments),
     Types(types::Arguments),
+    Completions(completions::Arguments),
 }
 
 pub fn main() -> ! {
@@ -58,5 +62,6 @@ pub fn main() -> ! {
         #[cfg(feature = "durable")]
         Command::Spool(arguments) => spool::run(arguments),
         Command::Types(arguments) => types::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments, Command::command()),
     })
 }

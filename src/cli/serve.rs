@@ -16,6 +16,7 @@ use umbilical::{Hub, StateFolder};
 
 use super::discovery::{self, Announcement, DEFAULT_ADDRESS};
 use super::exit::{Done, Failure, Outcome};
+use super::signals::Signals;
 use super::{demo, terminal};
 
 /// With the server's own time for publishers and readers, this stays within `STOP_DEADLINE`.
@@ -59,6 +60,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
+    // Events come and go in the buffers of many threads, and each remnant would keep 2 MiB.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let runtime = Runtime::new().map_err(Failure::of)?;
     let outcome = runtime.block_on(serve(arguments));
     runtime.shutdown_background();
@@ -71,7 +75,7 @@ async fn serve(arguments: Arguments) -> Outcome {
     let fleet = arguments.follow.map(|url| umbilical::Fleet::follow(&url, None));
     #[cfg(feature = "nats")]
     let fleet = fleet.transpose().map_err(Failure::of)?;
-    let stop = stop_signal().map_err(Failure::of)?;
+    let mut signals = Signals::listen().map_err(Failure::of)?;
     let state = state.or_else(discovery::state_from_environment);
     let scratch = (demo && state.is_none()).then(TempDir::new).transpose().map_err(Failure::of)?;
     let state = state.or(scratch.as_ref().map(|folder| folder.path().into()));
@@ -115,8 +119,8 @@ async fn serve(arguments: Arguments) -> Outcome {
     }
 
     let (tell_stopping, stopping) = oneshot::channel();
-    let stop = async {
-        stop.await;
+    let stop = async move {
+        signals.next().await;
         let _ = tell_stopping.send(());
     };
     let serving = tokio::spawn(async move { server.serve(listener, stop).await });
@@ -158,23 +162,4 @@ async fn bind(listen: &str) -> io::Result<TcpListener> {
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(LISTEN_BACKLOG)
-}
-
-/// It listens from the call on, so a signal during the start is not fatal.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

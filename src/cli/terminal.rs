@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
@@ -12,6 +13,8 @@ pub use umbilical::lines::harmless;
 
 use super::exit::Failure;
 use super::progress;
+
+const CLOSED_PIPE_CHECK: Duration = Duration::from_millis(250);
 
 pub fn output_is_terminal() -> bool {
     static ANSWER: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
@@ -32,6 +35,13 @@ pub fn output_is_closed() -> bool {
 #[cfg(not(unix))]
 pub fn output_is_closed() -> bool {
     false
+}
+
+/// While there is nothing to print, no write would tell us.
+pub async fn output_closed() {
+    while !output_is_closed() {
+        tokio::time::sleep(CLOSED_PIPE_CHECK).await;
+    }
 }
 
 /// Writes results to standard output at once.

@@ -87,3 +87,12 @@ fn bad_usage_is_status_2() {
         assert_eq!(umbilical(arguments, "").expect(2, &["help"]), "");
     }
 }
+
+#[test]
+fn completions_know_the_subcommands_and_their_options() {
+    for shell in ["bash", "fish", "zsh"] {
+        let output = umbilical(&["completions", shell], "");
+        assert!(["serve", "listen"].iter().all(|word| output.expect(0, &[]).contains(word)));
+    }
+    umbilical(&["completions", "csh"], "").expect(2, &["bash"]);
+}

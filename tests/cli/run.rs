@@ -150,3 +150,72 @@ fn a_warning_does_not_fail_the_check() {
     let agent = agent(json!({"filter": {"event_types": ["db.wirte"]}}));
     umbilical(&["check", path(&agent)], "").expect(0, &["warning: ", "`db.write`"]);
 }
+
+#[test]
+fn a_closed_output_ends_it_while_the_input_is_silent() {
+    let agent = agent(json!({}));
+    let mut child = start(&["run", path(&agent)]);
+    let (_stdin, stdout) = (child.stdin.take(), child.stdout.take().unwrap());
+    BufReader::new(stdout).read_line(&mut String::new()).unwrap();
+    let output = finish(child);
+    assert_eq!((output.code, output.stderr.as_str()), (0, ""));
+}
+
+/// Sends `signal` once a line with `cue` is out, and keeps the input open. Gives the later lines.
+#[cfg(unix)]
+fn stopped(agent: &TempDir, cue: &str, signal: &str) -> Finished {
+    let mut child = start(&["run", path(agent)]);
+    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    stdin.write_all(numbered(3).as_bytes()).unwrap();
+    let mut lines = BufReader::new(stdout).lines().map(Result::unwrap);
+    lines.find(|line| line.contains(cue)).unwrap();
+    let kill = format!("kill -s {signal} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    Finished { stdout: lines.collect::<Vec<_>>().join("\n"), ..finish(child) }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_unloads_the_agent_and_prints_the_counters() {
+    for (signal, code) in [("INT", 130), ("TERM", 143)] {
+        let output = stopped(&agent(json!({})), r#"{"n":2}"#, signal);
+        let stdout = output.expect(code, &["published 3 events", "matched 5, delivered 5"]);
+        assert_eq!(column(stdout, "/event_type"), ["agent.unloaded"]);
+    }
+}
+
+/// An agent whose tap `s` runs `source` on one type, and which prints `lambda.started`.
+#[cfg(feature = "script")]
+fn scripted(mut config: Value, event_type: &str, source: &str) -> TempDir {
+    let tap = |name, lambda, event_type| {
+        let filter = json!({"event_types": [event_type]});
+        json!({"name": name, "lambda": lambda, "filter": filter, "max_rate_per_sec": null})
+    };
+    config["umbilical_taps"] =
+        json!([tap("s", "s.ts:on", event_type), tap("t", "builtin:stdout", "lambda.started")]);
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("agent.json"), config.to_string()).unwrap();
+    fs::write(folder.path().join("s.ts"), source).unwrap();
+    folder
+}
+
+#[cfg(all(unix, feature = "script"))]
+#[test]
+fn a_signal_does_not_wait_for_a_stuck_script() {
+    let source = "export const on = () => new Promise((done) => setTimeout(done, 1e9))";
+    stopped(&scripted(json!({}), "custom.n", source), "lambda.started", "INT")
+        .expect(130, &["tap s: matched 3, delivered 0", "3 events not handled"]);
+}
+
+#[cfg(feature = "script")]
+#[test]
+fn a_timer_that_outpaces_its_tap_does_not_keep_the_run_going() {
+    let source = "export const on = () => new Promise((done) => setTimeout(done, 15))";
+    let agent = scripted(json!({"timers": [{"id": "x", "every_ms": 5}]}), "timer.fired", source);
+    let mut child = start(&["run", path(&agent)]);
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    lines.next().unwrap().unwrap();
+    drop(child.stdin.take());
+    lines.for_each(drop);
+    finish(child).expect(0, &["tap s: ", "overflowed 0"]);
+}

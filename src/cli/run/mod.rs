@@ -1,16 +1,20 @@
 //! `umbilical run`.
 
+mod feed;
 mod player;
 mod summary;
+mod watch;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use umbilical::{Hub, StateFolder};
 
+use self::feed::Feed;
 use self::player::Player;
+use self::watch::Watch;
 use super::check::read_config;
-use super::exit::{Failure, Outcome};
+use super::exit::{Done, Failure, Outcome};
 use super::input::Inputs;
 use super::{progress, terminal};
 
@@ -43,17 +47,22 @@ pub fn run(arguments: Arguments) -> Outcome {
     if let Some(path) = arguments.state {
         builder = builder.state(StateFolder::open(path).map_err(Failure::of)?);
     }
-    let hub = builder.build();
+    let (hub, watch) = (builder.build(), Watch::new()?);
     let agent = hub.load(config)?;
-    let mut player = Player::new(&agent);
+    let mut player = Player::new(&agent)?;
     // The bar would be drawn through the lines of `builtin:stdout`.
     if !(player.prints() && terminal::output_is_terminal()) {
         inputs.show_progress();
     }
-    let played = player.play(&mut inputs).and_then(|()| agent.flush().map_err(Failure::of));
+    let (feed, cutter) = Feed::start(inputs);
+    let stopped_by = watch.start(agent.clone(), cutter, player.prints());
+    let played = player.play(&feed);
     hub.shutdown();
+    // Only a flush tells of a spool that could not commit.
+    let played = played.and_then(|()| agent.flush().map_err(Failure::of));
     progress::clear();
     player.check_output()?;
     terminal::say(&summary::describe(&agent, &player.tally));
-    played.map(|()| player.rejections.finish())
+    let done = played.map(|()| player.rejections.finish())?;
+    Ok(stopped_by.get().copied().map_or(done, Done::BySignal))
 }

@@ -1,14 +1,18 @@
 //! Publishes a recording as an agent's own events, no faster than its slowest tap takes them.
 
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio::time::sleep;
 use umbilical::config::{AgentConfig, TapConfig};
-use umbilical::lines::{Block, LineError, ParsedEvent};
+use umbilical::lines::{LineError, ParsedEvent};
 use umbilical::taxonomy::{AgentLoaded, AgentUnloaded, EventPayload};
 use umbilical::{Agent, PublishBatch};
 
+use super::feed::Feed;
 use crate::cli::exit::Failure;
-use crate::cli::input::Inputs;
 use crate::cli::rejections::Rejections;
-use crate::cli::terminal;
+use crate::cli::{client, terminal};
 
 /// How much is published before the taps must catch up.
 const MAX_BYTES_AHEAD: usize = 4 << 20;
@@ -16,6 +20,7 @@ const MAX_BYTES_AHEAD: usize = 4 << 20;
 const EVENT_OVERHEAD_BYTES: usize = 128;
 /// Where it matters when a script's events come, the taps catch up this often in recorded time.
 const STEP_MS: u64 = 50;
+const COUNTER_CHECK: Duration = Duration::from_millis(50);
 /// As milliseconds these are all in early 1970; as seconds they are 2001 to 2286.
 const LIKELY_SECONDS: std::ops::Range<u64> = 1_000_000_000..10_000_000_000;
 
@@ -31,6 +36,7 @@ pub struct Player<'a> {
     pub tally: Tally,
     pub rejections: Rejections,
     agent: &'a Agent,
+    runtime: Runtime,
     batch: PublishBatch,
     stream_deltas: bool,
     stdout_taps: Vec<String>,
@@ -40,10 +46,11 @@ pub struct Player<'a> {
 }
 
 impl<'a> Player<'a> {
-    pub fn new(agent: &'a Agent) -> Self {
+    pub fn new(agent: &'a Agent) -> Result<Self, Failure> {
         let config = agent.config();
         let stdout_taps = config.taps.iter().filter(|tap| tap.lambda == "builtin:stdout");
-        Self {
+        Ok(Self {
+            runtime: client::runtime()?,
             tally: Tally::default(),
             rejections: Rejections::new(),
             agent,
@@ -52,7 +59,7 @@ impl<'a> Player<'a> {
             stdout_taps: stdout_taps.map(|tap| tap.name.clone()).collect(),
             warned_of_seconds: false,
             in_step_at: limits_emitted_events(&config).then_some(0),
-        }
+        })
     }
 
     /// Whether a tap writes to standard output.
@@ -60,9 +67,9 @@ impl<'a> Player<'a> {
         !self.stdout_taps.is_empty()
     }
 
-    pub fn play(&mut self, inputs: &mut Inputs) -> Result<(), Failure> {
-        let (mut block, mut rejected, mut bytes_ahead) = (Block::default(), Vec::new(), 0);
-        while let Some(file) = inputs.read_block(&mut block)? {
+    pub fn play(&mut self, feed: &Feed) -> Result<(), Failure> {
+        let (mut rejected, mut bytes_ahead) = (Vec::new(), 0);
+        while let Some((file, block)) = feed.next()? {
             for line in block.lines() {
                 bytes_ahead += line.bytes.len() + EVENT_OVERHEAD_BYTES;
                 if let Ok(event) = &line.event {
@@ -72,16 +79,33 @@ impl<'a> Player<'a> {
                     rejected.push((line.number, error));
                 }
             }
+            feed.give_back(block);
             self.batch.publish_wait().map_err(Failure::of)?;
             self.rejections.report(&file, rejected.drain(..));
             self.check_reader()?;
             if bytes_ahead >= MAX_BYTES_AHEAD {
-                self.agent.flush().map_err(Failure::of)?;
+                self.let_taps_catch_up()?;
                 self.check_output()?;
                 bytes_ahead = 0;
             }
         }
-        Ok(())
+        self.let_taps_catch_up()
+    }
+
+    /// A tap that timers or sockets keep busy is never quiet, so there it is enough that it has
+    /// handled what it had.
+    fn let_taps_catch_up(&self) -> Result<(), Failure> {
+        let config = self.agent.config();
+        if config.timers.is_empty() && config.ws_connections.is_empty() {
+            return self.agent.flush().map_err(Failure::of);
+        }
+        self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                flushed = self.agent.flush_async() => flushed.map_err(Failure::of),
+                () = backlog_handled(self.agent) => Ok(()),
+            }
+        })
     }
 
     /// What a script emits counts against buckets at the time that the recording has reached. If
@@ -89,7 +113,7 @@ impl<'a> Player<'a> {
     fn keep_step(&mut self, timestamp: u64) -> Result<(), Failure> {
         if self.in_step_at.is_some_and(|last| last.abs_diff(timestamp) >= STEP_MS) {
             self.batch.publish_wait().map_err(Failure::of)?;
-            self.agent.flush().map_err(Failure::of)?;
+            self.let_taps_catch_up()?;
             self.in_step_at = Some(timestamp);
         }
         Ok(())
@@ -135,6 +159,28 @@ impl<'a> Player<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// Waits for the handlers to get through what is queued for them. As in a flush, that leaves out
+/// durable taps.
+async fn backlog_handled(agent: &Agent) {
+    let taps = || agent.taps().into_iter().filter(|tap| !is_durable(agent, &tap.name));
+    sleep(COUNTER_CHECK).await;
+    let goals: Vec<_> = taps().map(|tap| tap.delivered + tap.failed + tap.queued).collect();
+    loop {
+        sleep(COUNTER_CHECK).await;
+        let now: Vec<_> = taps().collect();
+        let is_through =
+            now.iter().zip(&goals).all(|(tap, &goal)| tap.delivered + tap.failed >= goal);
+        // With nothing queued the flush is about to end, or waits for a commit.
+        if is_through && now.iter().any(|tap| tap.queued > 0) {
+            return;
+        }
+    }
+}
+
+pub fn is_durable(agent: &Agent, name: &str) -> bool {
+    agent.config().taps.iter().any(|tap| tap.durable && tap.name == name)
 }
 
 /// Whether a tap with a rate cap can get events that a script causes.

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use umbilical::{Agent, TapCounters};
 
-use super::player::Tally;
+use super::player::{Tally, is_durable};
 use crate::cli::terminal::{count, one_line};
 
 pub fn describe(agent: &Agent, tally: &Tally) -> String {
@@ -23,6 +23,11 @@ pub fn describe(agent: &Agent, tally: &Tally) -> String {
             tally.lifecycle
         );
     }
+    text + &taps(agent)
+}
+
+pub fn taps(agent: &Agent) -> String {
+    let mut text = String::new();
     for tap in agent.taps() {
         let TapCounters {
             name,
@@ -40,11 +45,9 @@ pub fn describe(agent: &Agent, tally: &Tally) -> String {
              rate-limited {rate_limited}, overflowed {overflowed}, loop-cut {loop_cut}"
         );
         if tap.queued > 0 {
-            _ = writeln!(
-                text,
-                "  {} left in the spool for the next run",
-                count(tap.queued, "event")
-            );
+            let is_kept = is_durable(agent, name);
+            let fate = if is_kept { "left in the spool for the next run" } else { "not handled" };
+            _ = writeln!(text, "  {} {fate}", count(tap.queued, "event"));
         }
         if let Some(error) = &tap.last_error {
             _ = writeln!(text, "  last failure: {}", one_line(error));

@@ -5,15 +5,11 @@ mod daemon;
 mod fleet;
 mod printer;
 
-use std::time::Duration;
-
 use self::printer::Printer;
 use super::client::{self, Client, Target};
 use super::exit::{Failure, Outcome};
 use super::selection::Selection;
-use super::terminal;
-
-const CLOSED_PIPE_CHECK: Duration = Duration::from_millis(250);
+use super::terminal::output_closed;
 
 /// Follow a daemon's events, or with a nats:// URL a fleet's, across reconnects
 #[derive(clap::Args)]
@@ -57,11 +53,4 @@ pub fn run(arguments: Arguments) -> Outcome {
             () = output_closed() => Err(Failure::ClosedPipe),
         }
     })
-}
-
-/// On a quiet stream no write would tell us.
-async fn output_closed() {
-    while !terminal::output_is_closed() {
-        tokio::time::sleep(CLOSED_PIPE_CHECK).await;
-    }
 }
