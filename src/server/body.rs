@@ -14,7 +14,7 @@ use super::error::{ApiError, Code};
 
 const MAX_BODY_BYTES: usize = 64 << 20;
 /// Bodies beyond this total wait unread, which holds their senders back.
-const TOTAL_BYTES: usize = 80 << 20;
+const TOTAL_BYTES: usize = 68 << 20;
 /// A body this small takes no more than its connection's buffer, and never waits.
 const FREE_BYTES: usize = 128 << 10;
 /// A larger body gets pages of its own. An allocator would keep them after it, beside the next one's.

@@ -105,3 +105,25 @@ async fn a_daemon_that_cannot_start_says_why() {
     }
     assert_eq!(api.get("/agents").await.0, 200);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "it publishes 400 MB, which takes long in a debug build"]
+async fn the_largest_bodies_and_a_stalled_reader_stay_under_200_mib() {
+    let machine = Machine::new();
+    machine.write("a/agent.json", "{}");
+    let (api, daemon) = machine.serve(&["a"]).await;
+    let _stalled = api.raw("GET /events", "").await;
+    let body = umbilical::Bytes::from(numbered(0..32_000, 2000));
+    for _ in 0..3 {
+        tokio::join!(api.publish("a", body.clone()), api.publish("a", body.clone()));
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.child.id().unwrap()));
+    let status = status.unwrap();
+    let kib = |field: &str| -> u64 {
+        let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        value.trim().trim_end_matches(" kB").parse().unwrap()
+    };
+    // A debug build's code is large, so the code is given a fixed 20 MiB.
+    assert!(kib("VmHWM:") - kib("RssFile:") < 180 << 10, "{status}");
+}
