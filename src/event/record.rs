@@ -244,15 +244,15 @@ impl<'a> Header<'a> {
 
     /// The type, padded with zeros, if it fits. That can be hashed and compared without a branch.
     #[inline(always)]
-    pub fn short_type(self) -> Option<(u128, u128)> {
+    pub fn short_type(self) -> Option<[u64; 4]> {
         const ONES_THEN_ZEROS: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
         let padding = 32usize.checked_sub(self.end_of(Part::Type as usize) - HEADER)?;
         let keep = &ONES_THEN_ZEROS.as_flattened()[padding..];
-        let half = |at: usize| {
-            let keep = keep[at..].first_chunk().map_or(0, |keep| u128::from_le_bytes(*keep));
-            u128::from_le_bytes(self.get(HEADER + at)) & keep
+        let word = |at: usize| {
+            let keep = keep[at..].first_chunk().map_or(0, |keep| u64::from_le_bytes(*keep));
+            u64::from_le_bytes(self.get(HEADER + at)) & keep
         };
-        Some((half(0), half(16)))
+        Some([word(0), word(8), word(16), word(24)])
     }
 
     #[inline(always)]

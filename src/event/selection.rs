@@ -18,12 +18,13 @@ impl Selection {
 
     #[inline(always)]
     pub fn insert(&mut self, index: usize) {
-        self.insert_if(index, true);
+        self.words[index / 64 % WORDS] |= 1 << (index % 64);
     }
 
+    /// Sets the 64 bits from `64 * word` on.
     #[inline(always)]
-    pub fn insert_if(&mut self, index: usize, condition: bool) {
-        self.words[index / 64 % WORDS] |= u64::from(condition) << (index % 64);
+    pub fn set_word(&mut self, word: usize, bits: u64) {
+        self.words[word] = bits;
     }
 
     #[inline]

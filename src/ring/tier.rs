@@ -9,7 +9,7 @@ use crate::sync::AccessCheck;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 
-/// In cells.
+/// In cells. A small tier, whose writers are slow, looks less far.
 const FETCH_AHEAD: u64 = 128;
 
 pub(super) struct Tier<T> {
@@ -80,7 +80,7 @@ impl<T> Tier<T> {
     /// wait for the reader's core to give a line up, unless it was asked for well before.
     #[inline(always)]
     fn fetch_ahead(&self, position: u64, cells: u64) {
-        let ahead = FETCH_AHEAD.min(self.commits.len() as u64 / 4);
+        let ahead = FETCH_AHEAD.min(self.commits.len() as u64 / 16);
         let first = self.index(position + cells.max(ahead));
         fetch_for_writing(&self.commits[self.index(position + cells + ahead)]);
         // In groups, so that frames of the usual sizes all take the same branches.

@@ -19,7 +19,8 @@ const MAX_ROUTES: usize = 1024;
 /// `N` is what the caller notes about each type, so that it needs no look-up of its own.
 pub(crate) struct Router<N> {
     lanes: Vec<Lane>,
-    route_by_short_type: HashMap<(u128, u128), usize>,
+    /// A guess at a type's route by a hash of its first bytes, which the route then confirms.
+    guesses: Box<[u16; 256]>,
     route_by_type: HashMap<Box<str>, usize>,
     routes: Vec<Route<N>>,
     /// Types that have the same conditional taps share their compiled set.
@@ -34,6 +35,8 @@ pub(crate) struct Router<N> {
 
 struct Route<N> {
     note: N,
+    /// No type is empty, so all zeros stands for a long one.
+    short_type: [u64; 4],
     /// Lanes that take every event of the type.
     plain: Vec<usize>,
     conditions: Option<usize>,
@@ -67,7 +70,7 @@ impl<N: Copy> Router<N> {
     pub fn new(follow_timestamps: bool) -> Self {
         Self {
             lanes: Vec::new(),
-            route_by_short_type: HashMap::default(),
+            guesses: Box::new([0; _]),
             route_by_type: HashMap::default(),
             routes: Vec::new(),
             conditions: Vec::new(),
@@ -99,7 +102,6 @@ impl<N: Copy> Router<N> {
     }
 
     fn forget_routes(&mut self) {
-        self.route_by_short_type.clear();
         self.route_by_type.clear();
         self.routes.clear();
         self.conditions.clear();
@@ -111,12 +113,21 @@ impl<N: Copy> Router<N> {
         if self.routes.len() > MAX_ROUTES {
             self.forget_routes();
         }
+        let mut from_lambdas = 0;
         for index in 0..batch.len() {
             let record = batch.record(index);
-            let known =
-                record.header.short_type().and_then(|short| self.route_by_short_type.get(&short));
-            let route_index = known.copied().unwrap_or_else(|| self.route_of(record, &note_for));
-            self.from_lambdas.insert_if(index, record.header.is_from_lambda());
+            let route_index = record.header.short_type().and_then(|short| {
+                let guess = usize::from(self.guesses[place_of(short)]);
+                let difference = |route: &Route<N>| {
+                    (0..4).fold(0, |any, word| any | route.short_type[word] ^ short[word])
+                };
+                (self.routes.get(guess).map(difference) == Some(0)).then_some(guess)
+            });
+            let route_index = route_index.unwrap_or_else(|| self.route_of(record, &note_for));
+            from_lambdas |= u64::from(record.header.is_from_lambda()) << (index % 64);
+            if index % 64 == 63 || index + 1 == batch.len() {
+                self.from_lambdas.set_word(index / 64, std::mem::take(&mut from_lambdas));
+            }
             if record.header.depth() >= MAX_CHAIN {
                 self.deep.get_or_insert_default().insert(index);
             }
@@ -142,7 +153,9 @@ impl<N: Copy> Router<N> {
             .get(event_type)
             .copied()
             .unwrap_or_else(|| self.add_route(event_type, note_for));
-        self.route_by_short_type.extend(record.header.short_type().map(|short| (short, route)));
+        if let Some(short) = record.header.short_type() {
+            (self.guesses[place_of(short)], self.routes[route].short_type) = (route as u16, short);
+        }
         route
     }
 
@@ -164,6 +177,7 @@ impl<N: Copy> Router<N> {
         });
         let note = note_for(event_type);
         self.routes.push(Route {
+            short_type: [0; 4],
             note,
             plain,
             conditions,
@@ -216,4 +230,11 @@ impl<N: Copy> Router<N> {
             self.lanes.iter_mut().for_each(|lane| lane.pass_recorded_time(&survey));
         }
     }
+}
+
+#[inline(always)]
+fn place_of([a, b, c, d]: [u64; 4]) -> usize {
+    ((a ^ b.rotate_left(13) ^ c.rotate_left(26) ^ d.rotate_left(39))
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        >> 56) as usize
 }
