@@ -58,7 +58,8 @@ const PATTERN: &str = r"a ¦ b ¦ A ¦ k ¦ s ¦ é ¦ 1 ¦ . ¦ ^ ¦ $ ¦ \b ¦
     ¦ (§e)§q ¦ (?:§e|§e)§q";
 const QUANTIFIER: &str = "* ¦ + ¦ ? ¦ *? ¦ +? ¦ ?? ¦ {2} ¦ {0} ¦ {1,2} ¦ {2,} ¦ {,2}";
 const FLAGS: &str = " ¦ g ¦ i ¦ m ¦ s ¦ gi ¦ gm ¦ gims";
-const JSON: &str = r#"§d ¦ "§t" ¦ null ¦ true ¦ false ¦ [] ¦ {} ¦ [§j] ¦ [ §j , §j ] ¦ {§m} ¦ {§m,§m}"#;
+const JSON: &str =
+    r#"§d ¦ "§t" ¦ null ¦ true ¦ false ¦ [] ¦ {} ¦ [§j] ¦ [ §j , §j ] ¦ {§m} ¦ {§m,§m}"#;
 const MEMBER: &str = r#""a":§j ¦ "b": §j ¦ "§k":§j ¦ "\u0061":§j ¦ "§t":§j ¦ "§d":§j"#;
 const PAYLOAD: &str = r#"{"s":"§t§t","n":§d,"l":[§j,§j,§j],§m,§m,§m}"#;
 
@@ -101,7 +102,13 @@ impl Writer<'_> {
     }
 
     /// Writes one of the rule's forms. The first always leads to an end.
-    fn write(&mut self, rule: &'static str, depth: usize, scope: &[&'static str], out: &mut String) {
+    fn write(
+        &mut self,
+        rule: &'static str,
+        depth: usize,
+        scope: &[&'static str],
+        out: &mut String,
+    ) {
         let forms = forms_of(rule);
         let form = forms[if depth < MAX_DEPTH { self.choose(forms.len()) } else { 0 }];
         let mut parts = form.split('§');
