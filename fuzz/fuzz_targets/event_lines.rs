@@ -39,6 +39,10 @@ fn check(line: &Line) {
         Err(LineError::Json(error)) => {
             assert!(theirs.is_none() || error.to_string().contains("nesting"), "{error}");
         }
+        // It is told by its first bytes, whether or not the rest is JSON.
+        Err(LineError::NotOnePerLine) => {
+            assert!(matches!(line.bytes.trim_ascii(), [b'{' | b'[', ..]))
+        }
         Err(_) => assert!(theirs.is_some()),
         Ok(event) => check_fields(event, theirs.expect("we accepted what is not JSON")),
     }
