@@ -12,6 +12,7 @@ use super::taps::{Registered, Registry};
 use super::{Agent, Runtime, Start};
 use crate::config::{AgentConfig, ConfigError, InvalidAgentId, TapConfig, check_agent_id};
 use crate::dispatch::{Change, Ledger, Numbering, Settings};
+use crate::log::LogLevel;
 use crate::publish::Scope;
 use crate::replay::WindowSettings;
 use crate::sync::lock;
@@ -227,6 +228,13 @@ pub(crate) fn unload_all(
             if block_until(deadline, outlet.finished()).is_none() {
                 if outlet.abandon() {
                     block_until(sequenced_by, outlet.finished());
+                }
+                // What a stuck handler holds is counted only when it returns, which may be never.
+                if let left @ 1.. = outlet.counters().queued
+                    && !outlet.is_durable()
+                {
+                    let fate = format!("missed the unload's deadline; events not handled: {left}");
+                    outlet.log(LogLevel::Warn, &fate);
                 }
                 is_drained = false;
             }

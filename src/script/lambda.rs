@@ -45,13 +45,17 @@ impl Lambda {
     pub fn call(&self, job: Job) -> Report {
         let report = self.life().and_then(|life| life.run(job.clone()));
         let report = report.map_or_else(|| self.start_with(job)?.report(), Ok);
-        report.unwrap_or_else(|reason| Report { completed: 0, failure: Some(reason) })
+        report.unwrap_or_else(|reason| Report {
+            completed: 0,
+            failure: Some(reason),
+            failed_after_ms: None,
+        })
     }
 
     /// Like [`call`](Self::call), for a caller that does not report failures itself.
     pub fn call_once(&self, job: Job) {
-        if let Some(error) = self.call(job).failure {
-            self.script.report_failure(&self.script.scope(), &error);
+        if let Report { failure: Some(error), failed_after_ms, .. } = self.call(job) {
+            self.script.report_failure_after(failed_after_ms, &self.script.scope(), &error);
         }
     }
 

@@ -10,10 +10,11 @@ pub(super) struct ScriptTap(pub Arc<Lambda>);
 
 impl Handler for ScriptTap {
     fn handle(&mut self, delivery: &mut Delivery) {
-        let Report { completed, failure } = self.0.call(Job::Events(delivery.events().collect()));
+        let Report { completed, failure, failed_after_ms } =
+            self.0.call(Job::Events(delivery.events().collect()));
         delivery.settle(completed, Ok(()));
         if let Some(error) = failure {
-            delivery.settle(1, Err(&error));
+            delivery.fail_after(failed_after_ms, &error);
         }
     }
 

@@ -229,6 +229,13 @@ impl<'a> Delivery<'a> {
         }
     }
 
+    /// Fails the first event, whose call ran for so long.
+    #[cfg(feature = "script")]
+    pub fn fail_after(&mut self, duration_ms: Option<f64>, error: &dyn Display) {
+        self.outlet.swap_failed_after_ms(duration_ms);
+        self.settle(1, Err(error));
+    }
+
     /// Fails up to `count` events for good.
     pub(super) fn give_up(&mut self, count: usize, error: &dyn Display) {
         self.count(count, Err(error));
@@ -281,6 +288,7 @@ pub(super) fn announce_failure(outlet: &Outlet, event: &Event, error: &str) {
         function_name: Some(function.into()),
         kind: LambdaKind::Tap,
         tap: Some(outlet.name.as_str().into()),
+        duration_ms: outlet.swap_failed_after_ms(None),
         error: error.into(),
         ..Default::default()
     };

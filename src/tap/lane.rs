@@ -38,6 +38,8 @@ pub(crate) struct Lane {
     pub outlet: Arc<Outlet>,
     pub(super) filter: Filter,
     exclude_own_origin: bool,
+    /// How many nanoseconds a recording was last ahead of the clock.
+    recording_lead: u64,
     bucket: Option<Bucket>,
     /// The depth from which events are cut. A tap that adds no link may see a chain's last one.
     cut_depth: u8,
@@ -95,6 +97,8 @@ impl Lane {
             bucket,
             cut_depth,
             task,
+            // So far ahead that any recording is a fresh start to the bucket.
+            recording_lead: 1 << 63,
             queued_bytes: 0,
             matches,
             throw_count: 0,
@@ -126,11 +130,15 @@ impl Lane {
 
     /// Lets the bucket earn credit while a recording plays events that are not for this tap.
     pub(super) fn pass_recorded_time(&mut self, survey: &Survey) {
-        if let Some(bucket) = &mut self.bucket
-            && let Some(now) =
-                (0..survey.batch.len()).rev().find_map(|index| survey.bucket_time(index))
-        {
+        let Some(bucket) = &mut self.bucket else { return };
+        let (batch, mut indexes) = (survey.batch, 0..survey.batch.len());
+        let by_clock = survey.clock.nanos_between(0, batch.sequenced_at);
+        if let Some(now) = indexes.clone().rev().find_map(|index| survey.bucket_time(index)) {
+            self.recording_lead = now.wrapping_sub(by_clock);
             bucket.refill(now);
+        } else if indexes.any(|index| batch.record(index).header.depth() == 0) {
+            // Timers and sockets go on while the recording is silent, and so must its time.
+            bucket.refill(by_clock.wrapping_add(self.recording_lead));
         }
     }
 

@@ -54,6 +54,8 @@ struct Berth {
 #[derive(Default)]
 struct Notes {
     last_error: Option<String>,
+    /// How long the call ran whose failure is about to be announced.
+    failed_after_ms: Option<f64>,
     when_errors: u64,
     last_when_error: Option<Throw>,
     /// In microseconds. Made on first use, as it is most of an idle tap's size.
@@ -225,6 +227,10 @@ impl Outlet {
 
     pub(super) fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
+    }
+
+    pub(super) fn swap_failed_after_ms(&self, millis: Option<f64>) -> Option<f64> {
+        std::mem::replace(&mut lock(&self.notes).failed_after_ms, millis)
     }
 
     pub(super) fn note_error(&self, mut message: String) {

@@ -219,3 +219,18 @@ fn a_timer_that_outpaces_its_tap_does_not_keep_the_run_going() {
     lines.for_each(drop);
     finish(child).expect(0, &["tap s: ", "overflowed 0"]);
 }
+
+#[cfg(feature = "script")]
+#[test]
+fn a_bucket_refills_for_timers_while_the_input_is_silent() {
+    let filter = json!({"event_types": ["timer.fired"]});
+    let tap =
+        json!({"name": "t", "lambda": "builtin:stdout", "filter": filter, "max_rate_per_sec": 5});
+    let config = json!({"timers": [{"id": "x", "every_ms": 10}], "umbilical_taps": [tap]});
+    let agent = tempfile::tempdir().unwrap();
+    fs::write(agent.path().join("agent.json"), config.to_string()).unwrap();
+    let mut child = start(&["run", path(&agent)]);
+    let (_stdin, stdout) = (child.stdin.take(), child.stdout.take().unwrap());
+    assert_eq!(BufReader::new(stdout).lines().take(8).count(), 8);
+    finish(child).expect(0, &[]);
+}

@@ -55,6 +55,8 @@ fn an_unload_gives_up_on_a_stuck_handler_and_counts_what_it_had_left() {
     publish_numbers(&agent, 0..50);
     gate.wait_until_entered();
     assert!(!hub.shutdown());
+    let logs = agent.logs();
+    assert!(logs.iter().any(|entry| entry.message.contains("\"stuck\" missed the")), "{logs:?}");
     eventually("the healthy tap sees the end", || seen.types().len() == 52);
     drop(gate);
     eventually("the rest is counted", || counters(&agent, "stuck").queued == 0);

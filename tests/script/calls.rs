@@ -222,3 +222,11 @@ fn an_unload_waits_for_calls_that_were_not_awaited() {
     assert!(rig.hub.shutdown());
     assert_eq!(noted.try_iter().count(), 2);
 }
+
+#[test]
+fn a_failed_call_says_how_long_it_ran() {
+    let source = "export const on = () => new Promise((_, fail) => setTimeout(fail, 20, 'no'))";
+    let rig = Rig::script(json!({}), source);
+    rig.send(json!({}));
+    assert!(rig.field("lambda.failed", "duration_ms")[0].as_f64().unwrap() >= 20.0);
+}

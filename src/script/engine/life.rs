@@ -95,9 +95,11 @@ impl Life {
         let reason = desk.ended.clone().unwrap_or_default();
         match (self.completed.swap(0, Acquire), self.is_in_call.swap(false, Acquire)) {
             (0, false) => Err(reason),
-            (completed, is_in_call) => {
-                Ok(Report { completed, failure: is_in_call.then_some(reason) })
-            }
+            (completed, is_in_call) => Ok(Report {
+                completed,
+                failure: is_in_call.then_some(reason),
+                failed_after_ms: None,
+            }),
         }
     }
 
@@ -137,12 +139,18 @@ impl Life {
         self.completed.store(self.completed.load(Relaxed) + 1, Release);
     }
 
-    pub(super) fn finish_job(&self, failure: Option<String>, is_last: bool) {
+    pub(super) fn finish_job(
+        &self,
+        failure: Option<String>,
+        failed_after_ms: Option<f64>,
+        is_last: bool,
+    ) {
         let mut desk = lock(&self.desk);
         if desk.ended.is_none() && !self.watch.is_given_up() {
             self.is_in_call.store(false, Release);
             desk.ended = failure.clone().filter(|_| is_last);
-            desk.report = Some(Report { completed: self.completed.load(Relaxed), failure });
+            desk.report =
+                Some(Report { completed: self.completed.load(Relaxed), failure, failed_after_ms });
             drop(desk);
             self.has_report.notify_one();
         }

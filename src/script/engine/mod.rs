@@ -44,4 +44,6 @@ pub(super) struct Report {
     pub completed: usize,
     /// Why the call after those failed.
     pub failure: Option<String>,
+    /// How long that call ran, if it came to an end.
+    pub failed_after_ms: Option<f64>,
 }

@@ -108,6 +108,10 @@ impl Script {
 
     /// For a failure that no tap's counters have a place for.
     pub fn report_failure(&self, scope: &Scope, error: &str) {
+        self.report_failure_after(None, scope, error);
+    }
+
+    pub fn report_failure_after(&self, duration_ms: Option<f64>, scope: &Scope, error: &str) {
         self.log_failure(error);
         let LambdaStarted { lambda_path, function_name, kind, tap, connection_id, .. } =
             self.identity();
@@ -117,6 +121,7 @@ impl Script {
             kind,
             tap,
             connection_id,
+            duration_ms,
             error: error.into(),
             ..Default::default()
         };

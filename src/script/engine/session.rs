@@ -16,6 +16,7 @@ use super::watch::Exit;
 use super::{Job, Life, Script};
 use crate::event::{Event, Events};
 use crate::publish::Scope;
+use crate::script::io::millis_since;
 use crate::sync::lock;
 use crate::taxonomy::{AgentUnloaded, EventPayload};
 
@@ -35,6 +36,7 @@ pub(super) struct Session<'a, 'js> {
     own_scope: Scope,
     timeout: Duration,
     scratch: (u128, String),
+    failed_after_ms: Option<f64>,
 }
 
 struct Failure {
@@ -75,6 +77,7 @@ impl<'a, 'js> Session<'a, 'js> {
             own_scope: script.scope(),
             timeout: script.world.settings().timeout,
             scratch: Default::default(),
+            failed_after_ms: None,
         })
     }
 
@@ -136,7 +139,7 @@ impl<'a, 'js> Session<'a, 'js> {
             });
         let message = worked.as_ref().err().map(|failure| failure.message.clone());
         let verdict = worked.or_else(|failure| self.go_on_after(failure));
-        self.life.finish_job(message, verdict.is_err());
+        self.life.finish_job(message, self.failed_after_ms.take(), verdict.is_err());
         verdict
     }
 
@@ -189,6 +192,7 @@ impl<'a, 'js> Session<'a, 'js> {
         self.agenda().act_for(&cause, None);
         self.enter(awaited.deadline, || lambda.call::<_, Value>((argument()?,)))
             .and_then(|value| value.into_promise().map_or(Ok(()), |it| self.settle(&it, &awaited)))
+            .inspect_err(|_| self.failed_after_ms = Some(millis_since(started)))
             .map_err(|failure| self.after_failed_call(failure, &awaited))?;
         let ended = Instant::now();
         if is_announced {
