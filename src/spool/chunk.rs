@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::Fault;
 use crate::event::{Batch, Envelope, MAX_BATCH_EVENTS, Payload, check_event_type};
+use crate::json::{self, Kind};
 
 /// A chunk takes no more events once it has this size.
 const FULL_BYTES: usize = 256 << 10;
@@ -74,7 +75,10 @@ fn take_event<'a>(bytes: &mut &'a [u8]) -> Option<(Envelope<'a>, u8)> {
     };
     let (event_type, source) = (field()??, field()??);
     let (loop_name, turn_id, sig) = (field()?, field()?, field()?);
-    let rest = Envelope::new(event_type, Payload::trusted(field()??));
+    // Not `Payload::new`: redaction can take a payload past the size limit.
+    let payload = field()??;
+    json::validate(payload, json::MAX_DEPTH).ok().filter(|raw| raw.kind() == Kind::Object)?;
+    let rest = Envelope::new(event_type, Payload::trusted(payload));
     check_event_type(event_type).ok()?;
     Some((Envelope { seq, timestamp, source, loop_name, turn_id, sig, ..rest }, depth))
 }

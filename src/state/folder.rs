@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::SeqStore;
 
 const VERSION: u64 = 1;
+const SEQ_FILE: &str = "seq";
 
 /// The most bytes of an escaped agent id in one folder name.
 const NAME_BYTES: usize = 200;
@@ -88,20 +89,29 @@ impl StateFolder {
 
 impl SeqStore for StateFolder {
     fn load(&self, agent_id: &str) -> io::Result<u64> {
-        Ok(read_number(&self.agent_path(agent_id).join("seq"))?.unwrap_or(0))
+        let folder = self.agent_path(agent_id);
+        let file = folder.join(SEQ_FILE);
+        match read_number(&file)? {
+            None if folder.is_dir() => Err(damaged(&file, "it is missing from its agent's folder")),
+            seq => Ok(seq.unwrap_or(0)),
+        }
     }
 
     fn save(&self, agent_id: &str, seq: u64) -> io::Result<()> {
         let folder = self.agent_path(agent_id);
-        if !folder.is_dir() {
-            create_private_folder(&folder)?;
-            folder
-                .ancestors()
-                .skip(1)
-                .take_while(|up| up.starts_with(&self.path))
-                .try_for_each(sync_folder)?;
+        if folder.is_dir() {
+            return write_number(&folder.join(SEQ_FILE), seq);
         }
-        write_number(&folder.join("seq"), seq)
+        // The folder appears with its `seq` in it, so one without has lost it. No id has a dot here.
+        let draft = folder.with_extension("new");
+        create_private_folder(&draft)?;
+        write_number(&draft.join(SEQ_FILE), seq)?;
+        fs::rename(&draft, &folder).map_err(naming(&folder))?;
+        folder
+            .ancestors()
+            .skip(1)
+            .take_while(|up| up.starts_with(&self.path))
+            .try_for_each(sync_folder)
     }
 }
 
@@ -111,14 +121,13 @@ pub(super) fn read_number(path: &Path) -> io::Result<Option<u64>> {
         read => read.map_err(naming(path))?,
     };
     // The line end shows that the number was not cut short.
-    let number = text.strip_suffix('\n').and_then(|number| number.trim().parse().ok());
-    let damaged = || {
-        io::Error::new(
-            io::ErrorKind::InvalidData,
-            "damaged: it should hold one number and a line end",
-        )
-    };
-    number.map(Some).ok_or_else(damaged).map_err(naming(path))
+    let number = text.strip_suffix('\n').and_then(|number| number.trim().parse::<u64>().ok());
+    let fault = || damaged(path, "it should hold one number below 2^53 and a line end");
+    number.filter(|&number| number < 1 << 53).map(Some).ok_or_else(fault)
+}
+
+fn damaged(path: &Path, fault: &str) -> io::Error {
+    naming(path)(io::Error::new(io::ErrorKind::InvalidData, format!("damaged: {fault}")))
 }
 
 pub(super) fn write_number(path: &Path, number: u64) -> io::Result<()> {
