@@ -15,8 +15,15 @@ const MILLISECOND: u64 = 1_000_000;
 pub struct Clock {
     counter: quanta::Clock,
     nanos_per_tick: f64,
-    /// Nanoseconds since 1970, which are then also the ticks.
-    manual: Option<Arc<AtomicU64>>,
+    manual: Option<Arc<Manual>>,
+}
+
+#[derive(Debug)]
+struct Manual {
+    /// One to a nanosecond.
+    ticks: AtomicU64,
+    /// What to add to the ticks, wrapping, for nanoseconds since 1970.
+    date_offset: AtomicU64,
 }
 
 /// One moment on both the counter and the calendar.
@@ -38,14 +45,25 @@ impl Clock {
 
     /// A clock for tests, which stands at `unix_ms` until it is [advanced](Self::advance).
     pub fn manual(unix_ms: u64) -> Self {
-        let manual = Some(Arc::new(AtomicU64::new(unix_ms.saturating_mul(MILLISECOND))));
+        let ticks = unix_ms.saturating_mul(MILLISECOND).into();
+        let manual = Some(Arc::new(Manual { ticks, date_offset: 0.into() }));
         Self { nanos_per_tick: 1.0, manual, ..Self::system() }
     }
 
     /// Moves a manual clock on. The system's clock ignores this.
     pub fn advance(&self, by: Duration) {
-        if let Some(nanos) = &self.manual {
-            nanos.fetch_add(by.as_nanos() as u64, Relaxed);
+        if let Some(manual) = &self.manual {
+            manual.ticks.fetch_add(by.as_nanos() as u64, Relaxed);
+        }
+    }
+
+    /// Steps a manual clock's date either way, with no time passing for token buckets or
+    /// latencies. As with the machine's date, timestamps take a moment to follow, in which the
+    /// clock must [advance](Self::advance). The system's clock ignores this.
+    pub fn set_date(&self, unix_ms: u64) {
+        if let Some(manual) = &self.manual {
+            let offset = unix_ms.saturating_mul(MILLISECOND).wrapping_sub(self.ticks());
+            manual.date_offset.store(offset, Relaxed);
         }
     }
 
@@ -53,7 +71,7 @@ impl Clock {
     pub(crate) fn ticks(&self) -> u64 {
         match &self.manual {
             None => self.counter.raw(),
-            Some(nanos) => nanos.load(Relaxed),
+            Some(manual) => manual.ticks.load(Relaxed),
         }
     }
 
@@ -66,8 +84,8 @@ impl Clock {
     pub(crate) fn anchor(&self) -> Anchor {
         loop {
             let ticks = self.ticks();
-            let unix_nanos = match self.manual {
-                Some(_) => ticks as i64,
+            let unix_nanos = match &self.manual {
+                Some(manual) => ticks.wrapping_add(manual.date_offset.load(Relaxed)) as i64,
                 None => SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64,
             };
             // Being descheduled between the two readings would shift every date made from them.
@@ -113,5 +131,21 @@ impl Calendar {
             first_tick: ticks,
             ticks: (nanos_left as f64 / anchor.nanos_per_tick) as u64,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_date_that_steps_back_moves_timestamps_and_not_ticks() {
+        let (clock, mut calendar) = (Clock::manual(9000), Calendar::default());
+        let start = clock.ticks();
+        assert_eq!(calendar.unix_ms(start, &clock.anchor()), 9000);
+        clock.set_date(2000);
+        clock.advance(Duration::from_millis(5));
+        assert_eq!(calendar.unix_ms(clock.ticks(), &clock.anchor()), 2005);
+        assert_eq!(clock.nanos_between(start, clock.ticks()), 5 * MILLISECOND);
     }
 }
