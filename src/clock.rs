@@ -45,8 +45,9 @@ impl Clock {
 
     /// A clock for tests, which stands at `unix_ms` until it is [advanced](Self::advance).
     pub fn manual(unix_ms: u64) -> Self {
-        let ticks = unix_ms.saturating_mul(MILLISECOND).into();
-        let manual = Some(Arc::new(Manual { ticks, date_offset: 0.into() }));
+        // The ticks start from 0, where floating point still counts single nanoseconds.
+        let date_offset = unix_ms.saturating_mul(MILLISECOND).into();
+        let manual = Some(Arc::new(Manual { ticks: 0.into(), date_offset }));
         Self { nanos_per_tick: 1.0, manual, ..Self::system() }
     }
 

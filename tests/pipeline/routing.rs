@@ -80,6 +80,21 @@ fn the_bucket_allows_a_burst_and_then_the_rate() {
 }
 
 #[test]
+fn a_manual_clock_earns_exactly_one_token_per_step_at_any_date() {
+    let clock = Clock::manual(1_790_000_000_001);
+    let hub = Hub::builder().clock(clock.clone()).build();
+    let agent = hub.agent("a").load().unwrap();
+    agent.tap(custom("t").max_rate_per_sec(Some(1000.0)), |_, _| Ok(())).unwrap();
+    publish_numbers(&agent, 0..1000);
+    for _ in 0..50 {
+        clock.advance(Duration::from_millis(1));
+        publish_numbers(&agent, 0..1);
+    }
+    agent.flush().unwrap();
+    assert_eq!(counters(&agent, "t").delivered, 1050);
+}
+
+#[test]
 fn buckets_can_follow_a_recording() {
     let hub = Hub::builder().buckets_follow_timestamps(true).build();
     let agent = hub.agent("a").load().unwrap();
