@@ -63,6 +63,7 @@ fn each_enqueued_row_is_applied_exactly_once() {
     }
     // The queue forgets its rows, so a trigger keeps a copy of each.
     fs::create_dir_all(path("state/agents/shop")).unwrap();
+    fs::write(path("state/agents/shop/seq"), "0\n").unwrap();
     let tables = Connection::open(path("state/agents/shop/tables.sqlite")).unwrap();
     let schema = "PRAGMA journal_mode = WAL;
         CREATE TABLE local_replication_queue (seq INTEGER PRIMARY KEY, payload_json, enqueued_at);
