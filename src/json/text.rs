@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 /// What stands between the quotes of a valid JSON string, escapes and all.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Text<'a>(&'a str);
@@ -133,8 +135,60 @@ fn unescape(escape: &str) -> (char, usize) {
     (char, 2)
 }
 
-/// Appends `plain` as a JSON string, quotes included.
+/// Appends `plain` as a JSON string, quotes included. The bytes are those of serde_json, which
+/// looks at one at a time and so is most of the cost of a typed publish.
 #[inline]
 pub(crate) fn write_string(out: &mut Vec<u8>, plain: &str) {
-    serde_json::to_writer(out, plain).expect("writing a string to memory cannot fail");
+    let mut rest = plain.as_bytes();
+    out.reserve(rest.len() + 2);
+    out.push(b'"');
+    while let Some(at) = first_to_escape(rest) {
+        out.extend_from_slice(&rest[..at]);
+        match rest[at] {
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            0x08 => out.extend_from_slice(b"\\b"),
+            0x0c => out.extend_from_slice(b"\\f"),
+            itself @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', itself]),
+            control => {
+                let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit % 16)];
+                out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(control / 16), hex(control)]);
+            }
+        }
+        rest = &rest[at + 1..];
+    }
+    out.extend_from_slice(rest);
+    out.push(b'"');
+}
+
+#[inline]
+fn first_to_escape(text: &[u8]) -> Option<usize> {
+    let (lanes, tail) = text.as_chunks();
+    for (index, lane) in lanes.iter().enumerate() {
+        let lane = u8x16::from_array(*lane);
+        let is = |byte| lane.simd_eq(u8x16::splat(byte));
+        let hits =
+            (is(b'"') | is(b'\\') | lane.min(u8x16::splat(b' ' - 1)).simd_eq(lane)).to_bitmask();
+        if hits != 0 {
+            return Some(16 * index + hits.trailing_zeros() as usize);
+        }
+    }
+    let in_tail = tail.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+    Some(16 * lanes.len() + in_tail)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn strings_are_written_as_serde_json_writes_them() {
+        for char in ('\0'..='\u{a0}').chain(['é', '\u{2028}', '😀']) {
+            for (before, after) in (0..35).flat_map(|before| [(before, 0), (before, 17)]) {
+                let plain = format!("{}{char}{}{char}", "x".repeat(before), "y".repeat(after));
+                let mut written = Vec::new();
+                super::write_string(&mut written, &plain);
+                assert_eq!(written, serde_json::to_vec(&plain).unwrap());
+            }
+        }
+    }
 }
