@@ -37,12 +37,14 @@ pub struct Arguments {
     discard: Option<Discard>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Discard {
     /// The set-aside events
     SetAside,
     /// Those and the waiting ones
     All,
+    /// Only those that can no longer be read
+    Damaged,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -55,7 +57,11 @@ pub fn run(arguments: Arguments) -> Outcome {
         let events = spool::retry(&folder()?, choice).map_err(Failure::of)?;
         terminal::say(&format!("queued {} again\n", count(events, "event")));
     } else if let Some(which) = arguments.discard {
-        let events = spool::discard(&folder()?, choice, which == Discard::All);
+        let events = match which {
+            Discard::SetAside => spool::discard(&folder()?, choice, false),
+            Discard::All => spool::discard(&folder()?, choice, true),
+            Discard::Damaged => spool::discard_damaged(&folder()?, choice),
+        };
         terminal::say(&format!("deleted {}\n", count(events.map_err(Failure::of)?, "event")));
     } else if arguments.set_aside {
         for aside in spool::set_aside(&arguments.state, choice).map_err(Failure::of)? {

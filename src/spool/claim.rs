@@ -103,10 +103,8 @@ impl Backlog for Claim {
         let mut state = lock(&self.shelf().state);
         state.done = place.first + self.outlet.settled();
         if let Some((event, error)) = set_aside {
-            let mut chunk = Chunk::default();
-            chunk.push(&event.batch, event.index);
             let error = error[..error.floor_char_boundary(MAX_ERROR_BYTES)].into();
-            state.set_aside.push(Arc::new((chunk, error)));
+            state.set_aside.push(Arc::new((Chunk::of_one(event).seal().into(), error)));
         }
         drop(state);
         self.shelf().wake_by_ref();

@@ -1,18 +1,17 @@
-//! Looking into a spool, and dealing with what it has set aside.
+//! Looking into a spool, which a hub may be using.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::chunk::{self, Chunk};
-use super::store::{self, Extent, Label};
+use super::chunk;
+use super::store::{self, Label};
 use super::{Fault, SpoolError};
 use crate::event::Event;
-use crate::state::StateFolder;
 
 /// Selects `set_aside` rows by a [`Choice`] in the first two parameters.
-const CHOSEN: &str = "agent = ifnull(?1, agent) AND tap = ifnull(?2, tap)";
+pub(super) const CHOSEN: &str = "agent = ifnull(?1, agent) AND tap = ifnull(?2, tap)";
 
 /// Which taps are meant. The default is all of them.
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,7 +23,7 @@ pub struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    fn includes(&self, label: &Label) -> bool {
+    pub(super) fn includes(&self, label: &Label) -> bool {
         self.agent_id.is_none_or(|id| id == &*label.agent_id)
             && self.tap.is_none_or(|name| name == label.name)
     }
@@ -100,7 +99,7 @@ pub fn set_aside(
     }))
 }
 
-fn next_set_aside(
+pub(super) fn next_set_aside(
     connection: &Connection,
     choice: Choice,
     last_id: &mut i64,
@@ -119,73 +118,8 @@ fn next_set_aside(
     Ok(Some(SetAside { tap, error, event: Event { batch, index: 0 } }))
 }
 
-/// Puts set-aside events back behind their taps' waiting ones, each with its own `seq`, and counts
-/// them. Call it before the folder is given to a hub.
-pub fn retry(folder: &StateFolder, choice: Choice) -> Result<u64, SpoolError> {
-    change(folder, choice, |connection| {
-        store::forget_empty_taps(connection)?;
-        let mut taps = store::taps(connection)?;
-        let (mut last_id, mut chunk) = (0, Chunk::default());
-        while let Some(SetAside { tap: name, event, .. }) =
-            next_set_aside(connection, choice, &mut last_id)?
-        {
-            let agent_id = event.batch.agent_id().unwrap_or_default();
-            let own = Choice { agent_id: Some(agent_id), tap: Some(&name) };
-            let place = taps.iter().position(|(label, _)| own.includes(label));
-            let place = place.unwrap_or_else(|| {
-                let id = taps.iter().map(|(label, _)| label.id).max().unwrap_or(0) + 1;
-                taps.push((Label { id, agent_id: agent_id.into(), name }, Extent::default()));
-                taps.len() - 1
-            });
-            let (label, extent) = &mut taps[place];
-            chunk.clear();
-            chunk.push(&event.batch, event.index);
-            store::save_tap(connection, label, extent.done)?;
-            store::add_chunk(connection, label.id, extent, &chunk)?;
-        }
-        Ok(0)
-    })
-}
-
-/// Deletes set-aside events, and with `waiting_too` the undelivered ones, and counts them. Call it
-/// before the folder is given to a hub.
-pub fn discard(folder: &StateFolder, choice: Choice, waiting_too: bool) -> Result<u64, SpoolError> {
-    change(folder, choice, |connection| {
-        let mut count = 0;
-        for (label, extent) in store::taps(connection)? {
-            if waiting_too && choice.includes(&label) {
-                store::save_tap(connection, &label, extent.end)?;
-                count += extent.end - extent.done;
-            }
-        }
-        Ok(count)
-    })
-}
-
-/// Runs `first` and deletes the chosen set-aside events, as one transaction. Adds up their counts.
-fn change(
-    folder: &StateFolder,
-    choice: Choice,
-    first: impl FnOnce(&Connection) -> Result<u64, Fault>,
-) -> Result<u64, SpoolError> {
-    let write = || {
-        let mut connection = store::open_to_write(folder.path())?;
-        let transaction = connection.transaction()?;
-        let count = first(&transaction)?;
-        let sql = format!("DELETE FROM set_aside WHERE {CHOSEN}");
-        let deleted = transaction.execute(&sql, [choice.agent_id, choice.tap])?;
-        transaction.commit()?;
-        while store::shrink(&connection)? {}
-        Ok(count + deleted as u64)
-    };
-    write().map_err(|fault: Fault| fault.in_folder(folder.path()))
-}
-
-/// `None` if the folder has never had a durable tap.
 fn open(folder: &Path) -> Result<Option<Connection>, Fault> {
+    // A misspelt folder is not an empty one.
     std::fs::metadata(folder)?;
-    if !store::path(folder).try_exists()? {
-        return Ok(None);
-    }
-    store::open(folder).map(|(connection, has_tables)| has_tables.then_some(connection))
+    store::open(folder)
 }

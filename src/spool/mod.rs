@@ -21,6 +21,7 @@
 mod chunk;
 mod claim;
 mod inspect;
+mod mend;
 mod shelf;
 mod store;
 mod writer;
@@ -28,7 +29,8 @@ mod writer;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use self::inspect::{Choice, SetAside, SpooledTap, discard, list, retry, set_aside};
+pub use self::inspect::{Choice, SetAside, SpooledTap, list, set_aside};
+pub use self::mend::{discard, discard_damaged, retry};
 use self::writer::Writer;
 use crate::state::StateFolder;
 use crate::sync::lock;
@@ -50,8 +52,10 @@ enum Fault {
     Io(#[from] std::io::Error),
     #[error("it has format {0}, which this version does not know; upgrade umbilical")]
     Newer(i64),
-    #[error("some of its events are damaged")]
+    #[error("some of its events are damaged; `umbilical spool DIR --discard damaged` deletes them")]
     Damaged,
+    #[error("its list of taps is damaged")]
+    Inconsistent,
     #[error("its hub has shut down")]
     Closed,
 }

@@ -25,6 +25,9 @@ const COMMIT_BYTES: u64 = 4 << 20;
 /// How many commits may fail before a tap that has ended gives its events up.
 const LAST_TRIES: u32 = 4;
 
+/// A sealed chunk of one event, and why it was given up on.
+type Aside = Arc<(Vec<u8>, String)>;
+
 pub(super) struct Shelf {
     pub label: Label,
     /// The position up to which its events are an earlier process's.
@@ -41,7 +44,7 @@ pub(super) struct State {
     pub saved: Extent,
     /// As the reader has it, with the events that it has set aside since.
     pub done: u64,
-    pub set_aside: Vec<Arc<(Chunk, String)>>,
+    pub set_aside: Vec<Aside>,
     pub owners: VecDeque<Owner>,
     pub is_failing: bool,
 }
@@ -62,7 +65,7 @@ pub(super) struct Entry {
     pub before: Extent,
     pub after: Extent,
     events: VecDeque<Events>,
-    set_aside: Vec<Arc<(Chunk, String)>>,
+    set_aside: Vec<Aside>,
     /// Its queue has events for which there is no room.
     pub is_full: bool,
 }

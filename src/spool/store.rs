@@ -7,8 +7,11 @@ use rusqlite::{Connection, OpenFlags, params};
 
 use super::Fault;
 use super::chunk::Chunk;
+use crate::state::files::private_file;
+use crate::state::had;
 
-const VERSION: i64 = 1;
+/// Format 2 has the tables of format 1, and checksums in the chunks that it adds.
+const VERSION: i64 = 2;
 
 /// A tap's events have positions from 0. Those below `done` are settled, and a chunk holds the
 /// ones just below `until`.
@@ -38,31 +41,48 @@ pub(super) fn path(folder: &Path) -> PathBuf {
 }
 
 pub(super) fn open_to_write(folder: &Path) -> Result<Connection, Fault> {
-    // SQLite gives its side files the mode of this one.
-    if !path(folder).try_exists()? {
-        let mut options = std::fs::File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.create(true).append(true).open(path(folder))?;
-    }
-    let (connection, has_tables) = open(folder)?;
+    let (connection, schema) = match open(folder)? {
+        Some(connection) => (connection, ""),
+        None => {
+            // SQLite gives its side files the mode of this one.
+            private_file().create(true).append(true).open(path(folder))?;
+            (connect(folder)?, SCHEMA)
+        }
+    };
     connection.execute_batch(SETTINGS)?;
-    if !has_tables {
+    if version(&connection)? < VERSION {
         connection
-            .execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT"))?;
+            .execute_batch(&format!("BEGIN; {schema} PRAGMA user_version = {VERSION}; COMMIT"))?;
     }
+    had::note(folder, &path(folder))?;
     Ok(connection)
 }
 
-/// Also says whether the file has its tables.
-pub(super) fn open(folder: &Path) -> Result<(Connection, bool), Fault> {
+/// `None` if the folder has never had a durable tap.
+pub(super) fn open(folder: &Path) -> Result<Option<Connection>, Fault> {
+    let file = path(folder);
+    // SQLite would take an emptied file for a new one, and delete its log.
+    if file.try_exists()? && file.metadata()?.len() > 0 {
+        let connection = connect(folder)?;
+        match version(&connection)? {
+            0 => {}
+            1..=VERSION => return Ok(Some(connection)),
+            unknown => return Err(Fault::Newer(unknown)),
+        }
+    }
+    Ok(had::never(folder, &file).map(|()| None)?)
+}
+
+pub(super) fn connect(folder: &Path) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path(folder), flags)?;
     connection.busy_timeout(Duration::from_secs(1))?;
-    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-        version @ (0 | VERSION) => Ok((connection, version == VERSION)),
-        version => Err(Fault::Newer(version)),
-    }
+    Ok(connection)
+}
+
+/// 0 until the file has its tables.
+fn version(connection: &Connection) -> Result<i64, Fault> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
 /// Which tap some rows belong to.
@@ -92,7 +112,9 @@ pub(super) fn taps(connection: &Connection) -> Result<Vec<(Label, Extent)>, Faul
         let label = Label { id: row.get(0)?, agent_id: row.get(1)?, name: row.get(2)? };
         Ok((label, Extent { done: number(3)?, end: number(4)?, bytes: number(5)? }))
     })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let taps: Vec<_> = rows.collect::<Result<_, _>>()?;
+    let is_sound = taps.iter().all(|(_, extent)| extent.done < extent.end);
+    is_sound.then_some(taps).ok_or(Fault::Inconsistent)
 }
 
 /// Records a tap's `done`, and gives the bytes that this frees.
@@ -115,15 +137,16 @@ pub(super) fn add_chunk(
     connection: &Connection,
     tap: i64,
     extent: &mut Extent,
-    chunk: &Chunk,
+    chunk: &mut Chunk,
 ) -> Result<(), Fault> {
-    extent.end += chunk.count;
-    extent.bytes += chunk.bytes.len() as u64;
+    let (count, ticks, bytes) = (chunk.count, chunk.ticks, chunk.seal());
+    extent.end += count;
+    extent.bytes += bytes.len() as u64;
     connection.prepare_cached("INSERT INTO chunks VALUES (?, ?, ?, ?)")?.execute(params![
         tap,
         extent.end as i64,
-        chunk.ticks as i64,
-        chunk.bytes
+        ticks as i64,
+        bytes
     ])?;
     Ok(())
 }
@@ -154,13 +177,13 @@ pub(super) fn read_chunks(
 pub(super) fn set_aside(
     connection: &Connection,
     label: &Label,
-    event: &Chunk,
+    event: &[u8],
     error: &str,
 ) -> Result<u64, Fault> {
     connection
         .prepare_cached("INSERT INTO set_aside VALUES (NULL, ?, ?, ?, ?)")?
-        .execute(params![&*label.agent_id, label.name, error, event.bytes])?;
-    Ok((event.bytes.len() + error.len()) as u64)
+        .execute(params![&*label.agent_id, label.name, error, event])?;
+    Ok((event.len() + error.len()) as u64)
 }
 
 pub(super) fn set_aside_bytes(connection: &Connection) -> Result<u64, Fault> {

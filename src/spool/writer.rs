@@ -55,7 +55,7 @@ impl Writer {
     pub fn open(folder: &Path, byte_cap: u64) -> Result<Arc<Self>, Fault> {
         let connection = store::open_to_write(folder)?;
         store::forget_empty_taps(&connection)?;
-        let (taps, (reader, _)) = (store::taps(&connection)?, store::open(folder)?);
+        let (taps, reader) = (store::taps(&connection)?, store::connect(folder)?);
         let bytes = taps.iter().map(|(_, extent)| extent.bytes).sum();
         let set_aside_bytes = store::set_aside_bytes(&connection)?;
         let last_id = taps.iter().map(|(label, _)| label.id).max().unwrap_or(0);

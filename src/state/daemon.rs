@@ -4,8 +4,8 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::StateFolder;
-use super::folder::{naming, read_number, write_line, write_number};
+use super::files::{naming, read_number, write_line, write_number};
+use super::{StateFolder, had};
 
 const TOKEN_FILE: &str = "token";
 const CURSOR_FILE: &str = "cursor";
@@ -31,10 +31,16 @@ impl StateFolder {
 
     /// The highest cursor that an earlier daemon may have used.
     pub(crate) fn load_cursor(&self) -> io::Result<Option<u64>> {
-        read_number(&self.path().join(CURSOR_FILE))
+        let file = self.path().join(CURSOR_FILE);
+        match read_number(&file)? {
+            None => had::never(self.path(), &file).map(|()| None).map_err(naming(&file)),
+            cursor => Ok(cursor),
+        }
     }
 
     pub(crate) fn save_cursor(&self, cursor: u64) -> io::Result<()> {
-        write_number(&self.path().join(CURSOR_FILE), cursor)
+        let file = self.path().join(CURSOR_FILE);
+        write_number(&file, cursor)?;
+        had::note(self.path(), &file)
     }
 }

@@ -1,10 +1,13 @@
 use std::fmt::Write as _;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::SeqStore;
+use super::files::{
+    create_private_folder, damaged, naming, read_number, sync_folder, write_number,
+};
+use super::{SeqStore, had};
 
 const VERSION: u64 = 1;
 const SEQ_FILE: &str = "seq";
@@ -85,6 +88,17 @@ impl StateFolder {
         }
         path.join(name)
     }
+
+    /// The folder appears with its `seq` in it, so one without has lost it.
+    fn create_agent_folder(&self, folder: &Path, seq: u64) -> io::Result<()> {
+        // No escaped id has a dot.
+        let draft = folder.with_extension("new");
+        create_private_folder(&draft)?;
+        write_number(&draft.join(SEQ_FILE), seq)?;
+        fs::rename(&draft, folder).map_err(naming(folder))?;
+        let mut above = folder.ancestors().skip(1).take_while(|up| up.starts_with(&self.path));
+        above.try_for_each(sync_folder)
+    }
 }
 
 impl SeqStore for StateFolder {
@@ -92,80 +106,19 @@ impl SeqStore for StateFolder {
         let folder = self.agent_path(agent_id);
         let file = folder.join(SEQ_FILE);
         match read_number(&file)? {
+            Some(seq) => Ok(seq),
             None if folder.is_dir() => Err(damaged(&file, "it is missing from its agent's folder")),
-            seq => Ok(seq.unwrap_or(0)),
+            None => had::never(&self.path, &folder).map(|()| 0).map_err(naming(&folder)),
         }
     }
 
     fn save(&self, agent_id: &str, seq: u64) -> io::Result<()> {
         let folder = self.agent_path(agent_id);
         if folder.is_dir() {
-            return write_number(&folder.join(SEQ_FILE), seq);
+            write_number(&folder.join(SEQ_FILE), seq)?;
+        } else {
+            self.create_agent_folder(&folder, seq)?;
         }
-        // The folder appears with its `seq` in it, so one without has lost it. No id has a dot here.
-        let draft = folder.with_extension("new");
-        create_private_folder(&draft)?;
-        write_number(&draft.join(SEQ_FILE), seq)?;
-        fs::rename(&draft, &folder).map_err(naming(&folder))?;
-        folder
-            .ancestors()
-            .skip(1)
-            .take_while(|up| up.starts_with(&self.path))
-            .try_for_each(sync_folder)
+        had::note(&self.path, &folder)
     }
-}
-
-pub(super) fn read_number(path: &Path) -> io::Result<Option<u64>> {
-    let text = match fs::read_to_string(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(naming(path))?,
-    };
-    // The line end shows that the number was not cut short.
-    let number = text.strip_suffix('\n').and_then(|number| number.trim().parse::<u64>().ok());
-    let fault = || damaged(path, "it should hold one number below 2^53 and a line end");
-    number.filter(|&number| number < 1 << 53).map(Some).ok_or_else(fault)
-}
-
-fn damaged(path: &Path, fault: &str) -> io::Error {
-    naming(path)(io::Error::new(io::ErrorKind::InvalidData, format!("damaged: {fault}")))
-}
-
-pub(super) fn write_number(path: &Path, number: u64) -> io::Result<()> {
-    write_line(path, &number.to_string())
-}
-
-/// After a crash the file holds the old line or the new one. Only its owner can read it.
-pub(super) fn write_line(path: &Path, line: &str) -> io::Result<()> {
-    let draft = path.with_extension("new");
-    let write = || {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create(true).truncate(true).open(&draft)?;
-        file.write_all(format!("{line}\n").as_bytes())?;
-        file.sync_all()?;
-        fs::rename(&draft, path)
-    };
-    write().map_err(naming(path))?;
-    path.parent().map_or(Ok(()), sync_folder)
-}
-
-fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(naming(path))
-}
-
-fn sync_folder(path: &Path) -> io::Result<()> {
-    // Windows cannot open a folder as a file.
-    if cfg!(unix) {
-        File::open(path).and_then(|folder| folder.sync_all()).map_err(naming(path))
-    } else {
-        Ok(())
-    }
-}
-
-pub(super) fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

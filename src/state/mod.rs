@@ -2,7 +2,9 @@
 
 #[cfg(feature = "server")]
 mod daemon;
+pub(crate) mod files;
 mod folder;
+pub(crate) mod had;
 mod seq_store;
 
 pub use folder::{StateError, StateFolder};

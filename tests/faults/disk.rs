@@ -1,4 +1,7 @@
 //! On a small file system of their own, which also holds back root.
+//!
+//! `unshare --map-root-user --mount cargo test --test faults -- --ignored --test-threads 1` runs
+//! them. Beside another test, a file that its fork holds open could make a remount fail.
 
 use std::fs;
 use std::path::PathBuf;
@@ -53,9 +56,9 @@ async fn a_full_or_read_only_disk_stops_the_start_and_harms_nothing() {
         disk.fill();
         assert!(refusal(&machine, "a").await.contains("No space left"));
         disk.make_room();
-        disk.mount(&["-o", "remount,ro"]);
+        disk.mount(&["-o", "remount,ro", "tmpfs"]);
         assert!(refusal(&machine, "a").await.contains("Read-only"));
-        disk.mount(&["-o", "remount,rw"]);
+        disk.mount(&["-o", "remount,rw", "tmpfs"]);
         assert_eq!(seq_of_a_short_life(&machine).await, seq);
     }
 }

@@ -2,6 +2,7 @@
 //! is never made anew: a new format gets a folder of its own beside it.
 //!
 //! Its agent `Shop` has a table, and its tap `audit` has set event 0 aside, with 1 and 2 waiting.
+//! `spool-2.db` holds the same in the spool's second format, and is never made anew either.
 
 use std::process::Command;
 
@@ -25,36 +26,46 @@ pub fn machine() -> Machine {
     machine
 }
 
+/// The same, with the spool that has checksums.
+pub fn with_checksums() -> Machine {
+    let machine = machine();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/spool-2.db");
+    std::fs::copy(fixture, machine.path().join("state/spool.db")).unwrap();
+    machine
+}
+
 #[tokio::test]
 async fn a_daemon_goes_on_with_its_token_cursor_seq_and_backlog() {
-    let machine = machine();
-    let (api, mut daemon) = machine.serve(&["Shop"]).await;
-    assert_eq!(api.token, "not-a-secret");
-    let mut reader = api.events("").await;
-    assert_eq!(reader.expect("daemon.started").await["cursor"], LAST_CURSOR + 2);
-    assert_eq!(reader.expect("agent.loaded").await["event"]["seq"], LAST_SEQ + 1);
-    let waiting = json!({
-        "seq": 3, "event_type": "custom.n", "timestamp": 1_790_000_000_001_u64, "source": "agent:t1",
-        "agent_id": "Shop", "loop": "side", "turn_id": "t1", "payload": {"n": 1, "text": "é"}, "sig": "s",
-    });
-    assert_eq!(next_numbered(&mut daemon).await, waiting);
-    assert_eq!(next_numbered(&mut daemon).await["payload"]["n"], 2);
+    for machine in [machine(), with_checksums()] {
+        let (api, mut daemon) = machine.serve(&["Shop"]).await;
+        assert_eq!(api.token, "not-a-secret");
+        let mut reader = api.events("").await;
+        assert_eq!(reader.expect("daemon.started").await["cursor"], LAST_CURSOR + 2);
+        assert_eq!(reader.expect("agent.loaded").await["event"]["seq"], LAST_SEQ + 1);
+        let waiting = json!({
+            "seq": 3, "event_type": "custom.n", "timestamp": 1_790_000_000_001_u64, "source": "agent:t1",
+            "agent_id": "Shop", "loop": "side", "turn_id": "t1", "payload": {"n": 1, "text": "é"}, "sig": "s",
+        });
+        assert_eq!(next_numbered(&mut daemon).await, waiting);
+        assert_eq!(next_numbered(&mut daemon).await["payload"]["n"], 2);
+    }
 }
 
 #[tokio::test]
 async fn its_set_aside_event_can_be_read_and_queued_again() {
-    let machine = machine();
-    let (_, listed, _) = machine.run(&["spool", "state"]).await;
-    assert_eq!(listed, "agent Shop, tap audit: 2 waiting, 1 set aside\n");
-    let (_, aside, _) = machine.run(&["spool", "state", "--set-aside"]).await;
-    let aside: Value = serde_json::from_str(&aside).unwrap();
-    assert!(aside["error"].as_str().unwrap().contains("422"), "{aside}");
-    assert_eq!(machine.run(&["spool", "state", "--retry"]).await.0, 0);
-    let (_, mut daemon) = machine.serve(&["Shop"]).await;
-    for number in [1, 2] {
-        assert_eq!(next_numbered(&mut daemon).await["payload"]["n"], number);
+    for machine in [machine(), with_checksums()] {
+        let (_, listed, _) = machine.run(&["spool", "state"]).await;
+        assert_eq!(listed, "agent Shop, tap audit: 2 waiting, 1 set aside\n");
+        let (_, aside, _) = machine.run(&["spool", "state", "--set-aside"]).await;
+        let aside: Value = serde_json::from_str(&aside).unwrap();
+        assert!(aside["error"].as_str().unwrap().contains("422"), "{aside}");
+        assert_eq!(machine.run(&["spool", "state", "--retry"]).await.0, 0);
+        let (_, mut daemon) = machine.serve(&["Shop"]).await;
+        for number in [1, 2] {
+            assert_eq!(next_numbered(&mut daemon).await["payload"]["n"], number);
+        }
+        assert_eq!(next_numbered(&mut daemon).await, aside["event"]);
     }
-    assert_eq!(next_numbered(&mut daemon).await, aside["event"]);
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ use crate::config::{AgentConfig, ConfigWarning};
 use crate::server::error::{ApiError, Code};
 use crate::server::params::AgentPath;
 use crate::server::{Daemon, off_the_workers};
+use crate::tap::TapError;
 
 #[derive(Serialize, ToSchema)]
 struct Loaded {
@@ -69,6 +70,9 @@ pub(in crate::server) async fn put(
             }
             Err(LoadError::Config(error)) => {
                 Ok(Code::InvalidConfig.because(&error).with(Warnings::new(error.warnings())))
+            }
+            Err(LoadError::Tap(error @ TapError::Durable(..))) if daemon.hub.state().is_some() => {
+                Err(Code::StateFailure.because(error))
             }
             Err(error) => Err(error.into()),
         }
