@@ -1,6 +1,8 @@
 //! The `umbilical` command, run as a process.
 
 mod filter;
+#[cfg(unix)]
+mod progress;
 mod run;
 mod types;
 
