@@ -13,7 +13,7 @@ use super::{Agent, Runtime, Start};
 use crate::config::{AgentConfig, ConfigError, InvalidAgentId, TapConfig, check_agent_id};
 use crate::dispatch::{Change, Ledger, Numbering, Settings};
 use crate::log::LogLevel;
-use crate::publish::Scope;
+use crate::publish::{PublishError, Scope};
 use crate::replay::WindowSettings;
 use crate::sync::lock;
 use crate::tap::{Consumer, Handler, Tap, TapError};
@@ -95,13 +95,18 @@ impl Agent {
             self.add(tap, Consumer::Handler(handler), false)?;
         }
         let loaded = AgentLoaded {
-            file_path: file_path(&config).map(Into::into),
+            file_path: config.file_path().map(Into::into),
             name: config.name.as_str().into(),
             handle: config.handle.as_deref().map(Into::into),
             autostart: config.autostart,
             ..Default::default()
         };
-        self.with_source("system:lifecycle").emit_wait(&loaded).map_err(|_| LoadError::Closed)?;
+        self.with_source("system:lifecycle").emit_wait(&loaded).map_err(|error| match error {
+            PublishError::Invalid(fault) => config
+                .error(format!("shorten `name` and `handle`: in agent.loaded, {fault}"))
+                .into(),
+            _ => LoadError::Closed,
+        })?;
         start_services();
         Ok(())
     }
@@ -197,12 +202,8 @@ fn settings(config: &AgentConfig) -> Settings {
     Settings {
         rules: Rules::new(config.redact_keys.as_deref()),
         window: WindowSettings { max_events, exclude_types: config.log.exclude_types.clone() },
-        file_path: file_path(config),
+        file_path: config.file_path(),
     }
-}
-
-fn file_path(config: &AgentConfig) -> Option<String> {
-    config.folder.as_ref().map(|folder| folder.display().to_string())
 }
 
 /// Drains and ends agents, all within one `timeout`. Says whether every handler finished.

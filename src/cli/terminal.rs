@@ -76,16 +76,16 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// Sends the library's warnings, ours and scripts' `console` to standard error.
 pub fn show_warnings() {
-    show_log(Level::INFO, || Stderr { ends_with_output: true });
+    show_log(|| Stderr { ends_with_output: true });
 }
 
 /// A daemon also says what it does, and goes on when nobody reads its output.
 pub fn show_daemon_log() {
-    show_log(Level::INFO, || Stderr { ends_with_output: false });
+    show_log(|| Stderr { ends_with_output: false });
 }
 
-fn show_log(level: Level, writer: fn() -> Stderr) {
-    let subscriber = tracing_subscriber::fmt().with_max_level(level);
+fn show_log(writer: fn() -> Stderr) {
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::INFO);
     subscriber.event_format(LevelAndMessage).with_writer(writer).init();
 }
 

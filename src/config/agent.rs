@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::document::{self, Places, Syntax};
+use super::error::Remark;
 use super::field::{Field, Warnings};
 use super::pattern::read_pattern;
 use super::{ConfigError, ConfigWarning, TapConfig, folder};
@@ -173,9 +174,22 @@ impl AgentConfig {
         self.entry_error(["ws_connections", "id", id], format!("connection {id:?}: {message}"))
     }
 
+    /// Its folder, as events and snapshots give it.
+    pub(crate) fn file_path(&self) -> Option<String> {
+        self.folder.as_ref().map(|folder| folder.display().to_string())
+    }
+
+    /// An error about it as a whole.
+    pub(crate) fn error(&self, message: impl Display) -> ConfigError {
+        Remark::about_file(&self.label(), None, message).into()
+    }
+
+    fn label(&self) -> String {
+        self.file.clone().unwrap_or_else(|| label(&self.id))
+    }
+
     fn entry_error(&self, [list, key, name]: [&str; 3], message: String) -> ConfigError {
-        let file = self.file.clone().unwrap_or_else(|| label(&self.id));
-        let warnings = Warnings::default();
+        let (file, warnings) = (self.label(), Warnings::default());
         let root = Field::root(&file, &self.document, &self.places, &warnings);
         let entries = root.written(list).and_then(|list| list.list(|entry| Ok(entry.clone())).ok());
         let entry = entries.iter().flatten().find(|entry| entry.value[key] == name);

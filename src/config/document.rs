@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::error::{ConfigError, Position, Remark};
 
 pub(super) const MAX_BYTES: usize = 16 << 20;
+pub(super) const TOO_LARGE: &str = "a config can be at most 16 MiB";
 
 /// Where a value is written (a member: its key), in the shape of that value.
 #[derive(Debug, Clone, Default)]
@@ -41,7 +42,7 @@ pub(super) fn parse(
 ) -> Result<(Value, Places), ConfigError> {
     let text = text.trim_start_matches('\u{feff}');
     let parsed = match syntax {
-        _ if text.len() > MAX_BYTES => Err((None, "a config can be at most 16 MiB".into())),
+        _ if text.len() > MAX_BYTES => Err((None, TOO_LARGE.into())),
         Syntax::Jsonc => parse_jsonc(text),
         Syntax::Yaml => parse_yaml(text),
     };

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::document::{MAX_BYTES, Syntax};
+use super::document::{MAX_BYTES, Syntax, TOO_LARGE};
 use super::error::{ConfigError, Remark};
 
-const FILE_NAMES: [&str; 4] = ["agent.jsonc", "agent.json", "agent.yaml", "agent.yml"];
+pub(crate) const FILE_NAMES: [&str; 4] = ["agent.jsonc", "agent.json", "agent.yaml", "agent.yml"];
 
 pub(super) struct ConfigFile {
     /// The file's path as the user would write it.
@@ -24,15 +24,15 @@ pub(super) fn read(path: &Path) -> Result<ConfigFile, ConfigError> {
     let file = if path.is_dir() { only_config_in(path)? } else { path.to_owned() };
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => fault(&file, "not found; name an agent's folder or config file"),
-        io::ErrorKind::InvalidData => fault(&file, "it is not UTF-8 text; save it as UTF-8"),
         _ => fault(&file, format!("cannot be read: {error}")),
     };
-    let mut text = String::new();
-    let bytes = File::open(&file).map_err(unreadable)?;
-    crate::lines::utf8(bytes)
-        .take(MAX_BYTES as u64 + 4)
-        .read_to_string(&mut text)
-        .map_err(unreadable)?;
+    let (mut bytes, input) = (Vec::new(), File::open(&file).map_err(unreadable)?);
+    let mut input = crate::lines::utf8(input).take(MAX_BYTES as u64 + 1);
+    if input.read_to_end(&mut bytes).map_err(unreadable)? > MAX_BYTES {
+        return Err(fault(&file, TOO_LARGE));
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|_| fault(&file, "it is not UTF-8 text; save it as UTF-8"))?;
     let folder = file.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
     let is_yaml = file
         .extension()

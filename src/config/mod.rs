@@ -23,6 +23,8 @@ mod tap;
 
 pub use agent::{AgentConfig, InvalidAgentId, LogConfig, TimerConfig, WsConfig, check_agent_id};
 pub use error::{ConfigError, ConfigWarning};
+#[cfg(feature = "server")]
+pub(crate) use folder::FILE_NAMES;
 pub use options::MissingVariable;
 pub use pattern::unknown_type_warning;
 pub use tap::TapConfig;

@@ -24,6 +24,9 @@
 //! refused for another reason, such as a full backlog, the closing event is left out too, and the
 //! closing method gives that refusal.
 //!
+//! `agent.unloaded` is an agent's last event, so it also ends the pairs that are still open. Their
+//! closing methods then give [`PublishError::Closed`](crate::PublishError::Closed).
+//!
 //! A pair cannot end twice:
 //!
 //! ```compile_fail,E0382

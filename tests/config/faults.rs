@@ -85,3 +85,10 @@ fn a_later_fault_is_placed_at_its_tap() {
     let from_code = AgentConfig::new("a").tap_error("t", "no such lambda");
     assert_eq!(from_code.to_string(), "config of \"a\": tap \"t\": no such lambda");
 }
+
+#[test]
+fn a_name_that_does_not_fit_in_an_event_is_the_configs_fault() {
+    let mut config = AgentConfig::new("a");
+    config.name = "x".repeat(16 << 20);
+    assert_says(umbilical::Hub::new().load(config).unwrap_err(), &["shorten `name`", "16 MiB"]);
+}

@@ -60,6 +60,14 @@ fn a_folder_needs_exactly_one_readable_config() {
 }
 
 #[test]
+fn a_file_over_the_limit_is_refused_as_such_wherever_the_limit_cuts_it() {
+    for key in ["a", "ab"] {
+        let text = format!(r#"{{"{key}": "{}"}}"#, "é".repeat(9 << 20));
+        assert_says(load(&[("agent.json", text.as_bytes())]).unwrap_err(), &["at most 16 MiB"]);
+    }
+}
+
+#[test]
 fn yaml_faults_have_their_place() {
     for (text, parts) in [
         (format!("{YAML}    durable: 3\n"), &["agent.yaml:6:5: umbilical_taps[0].durable"][..]),

@@ -9,9 +9,8 @@ use std::time::SystemTime;
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::config::{AgentConfig, ConfigError};
+use crate::config::{AgentConfig, ConfigError, FILE_NAMES};
 
-const CONFIG_ENDINGS: [&str; 4] = ["jsonc", "json", "yaml", "yml"];
 const SCRIPT_ENDINGS: [&str; 4] = ["ts", "js", "mts", "mjs"];
 const MAX_ENTRIES: usize = 10_000;
 
@@ -119,8 +118,7 @@ fn config_files(path: &Path) -> Vec<Stamp> {
     if !path.is_dir() {
         return stamp(path.into()).into_iter().collect();
     }
-    let file = |ending| path.join("agent").with_extension(ending);
-    CONFIG_ENDINGS.into_iter().map(file).filter_map(stamp).collect()
+    FILE_NAMES.into_iter().filter_map(|name| stamp(path.join(name))).collect()
 }
 
 fn stamp(file: PathBuf) -> Option<Stamp> {

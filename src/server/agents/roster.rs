@@ -124,7 +124,7 @@ impl Roster {
     ) -> Result<AutostartReport, LoadError> {
         let mut report = AutostartReport { scanned: folders.len(), ..Default::default() };
         for (folder, config) in folders {
-            let file_path = super::snapshots::file_path(&config);
+            let file_path = config.file_path();
             let started =
                 Started { agent_id: config.id.clone(), name: config.name.clone(), file_path };
             self.apply(None, config)?;

@@ -57,16 +57,12 @@ impl Summary {
     pub(super) fn of(config: &AgentConfig) -> Self {
         Self {
             id: config.id.clone(),
-            file_path: file_path(config),
+            file_path: config.file_path(),
             name: config.name.clone(),
             handle: config.handle.clone(),
             autostart: config.autostart,
         }
     }
-}
-
-pub(super) fn file_path(config: &AgentConfig) -> Option<String> {
-    config.folder.as_ref().map(|folder| folder.display().to_string())
 }
 
 /// List the loaded agents
