@@ -86,8 +86,8 @@ impl<'a> Payload<'a> {
         if self.outline.is_empty() {
             return self.scan_members(&mut visit);
         }
-        for span in self.outline {
-            if let Some((key, value)) = json::member_at(self.raw, span, initials) {
+        for nth in 0..self.outline.len() {
+            if let Some((key, value)) = json::member_at(self.raw, self.outline, nth, initials) {
                 visit(key, value);
             }
         }

@@ -1,39 +1,41 @@
 //! Where an object's members are, noted while it is validated so that readers need not scan it.
 
-use super::{JsonError, MAX_DEPTH, Raw, Text, Validator};
+use super::glance::{MAX_NOTED, Notes, glance};
+use super::validate::walk;
+use super::{JsonError, MAX_DEPTH, Raw, Text};
 
-const MAX_MEMBERS: usize = 12;
-
-/// Four `u16`: the positions of a member's key, its colon, its value and the token after.
-pub(crate) type Span = [u8; 8];
+/// Two `u16`: the positions of a member's colon and of the comma after it. The last member has
+/// no comma, and anything in its place.
+pub(crate) type Span = [u8; 4];
 
 /// Room for the notes of [`Payload::outlined`](crate::Payload::outlined).
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Outline {
-    spans: [Span; MAX_MEMBERS],
+    notes: Notes,
+}
+
+impl Default for Outline {
+    #[inline]
+    fn default() -> Self {
+        Self { notes: [[0; 2]; _] }
+    }
 }
 
 impl Outline {
     /// [`validate`](super::validate), which also gives the value's spans. There are none unless it
-    /// is an object with few members, under 64 KiB.
+    /// is an object with at most 16 members, under 64 KiB.
     #[inline(always)]
     pub(crate) fn validate<'a>(
         &'a mut self,
         text: &'a str,
     ) -> Result<(Raw<'a>, &'a [Span]), JsonError> {
-        let mut validator = Validator::new(text);
-        if text.len() > usize::from(u16::MAX) || !matches!(text.as_bytes(), [b'{', ..]) {
-            return Ok((super::validate(text, MAX_DEPTH)?, &[]));
-        }
-        let mut len = 0;
-        validator.member_positions(|positions| {
-            if let Some(span) = self.spans.get_mut(len) {
-                span.as_chunks_mut().0.copy_from_slice(&positions.map(u16::to_ne_bytes));
-            }
-            len += 1;
-        })?;
-        validator.finish()?;
-        Ok((Raw::trusted(text.trim_ascii_end()), self.spans.get(..len).unwrap_or_default()))
+        let Some(noted) = glance(text, &mut self.notes) else {
+            return Ok((walk(text, MAX_DEPTH)?, &[]));
+        };
+        let fits = noted < MAX_NOTED && text.len() <= usize::from(u16::MAX);
+        let spans =
+            &self.notes.as_flattened().as_chunks().0[..if fits { noted.div_ceil(2) } else { 0 }];
+        Ok((Raw::trusted(text.trim_ascii_end()), spans))
     }
 }
 
@@ -57,18 +59,26 @@ impl<'a> FromIterator<&'a str> for Initials {
     }
 }
 
-/// The member of `object` that `span` was noted for, if its key has one of the `initials`.
+/// The `nth` member of the `object` that `spans` were noted for, if its key has one of the
+/// `initials`.
 #[inline(always)]
 pub(crate) fn member_at<'a>(
     object: Raw<'a>,
-    span: &Span,
+    spans: &[Span],
+    nth: usize,
     initials: Initials,
 ) -> Option<(Text<'a>, Raw<'a>)> {
-    let at = |index: usize| usize::from(u16::from_ne_bytes([span[2 * index], span[2 * index + 1]]));
-    let json = object.json();
-    if initials.0 >> (json.as_bytes()[at(0) + 1] % 64) & 1 == 0 {
+    let colon = |span: &Span| usize::from(u16::from_ne_bytes([span[0], span[1]]));
+    let comma = |span: &Span| usize::from(u16::from_ne_bytes([span[2], span[3]]));
+    let (json, span) = (object.json(), &spans[nth]);
+    let mut quote = spans[..nth].last().map_or(0, comma) + 1;
+    while json.as_bytes()[quote] != b'"' {
+        quote += 1;
+    }
+    if initials.0 >> (json.as_bytes()[quote + 1] % 64) & 1 == 0 {
         return None;
     }
-    let key = json[at(0) + 1..at(1)].trim_ascii_end().strip_suffix('"')?;
-    Some((Text::trusted(key), Raw::trusted(json[at(2)..at(3)].trim_ascii_end())))
+    let end = if nth + 1 < spans.len() { comma(span) } else { json.len() - 1 };
+    let key = json[quote + 1..colon(span)].trim_ascii_end().strip_suffix('"')?;
+    Some((Text::trusted(key), Raw::trusted(json[colon(span) + 1..end].trim_ascii())))
 }

@@ -102,7 +102,7 @@ impl<'a> Iterator for Children<'a> {
             b'}' | b']' | 0 => return None,
             _ => {
                 while !matches!(tokens.peek().1, b',' | b'}' | b']' | 0) {
-                    tokens.skip(1);
+                    tokens.take();
                 }
             }
         }
