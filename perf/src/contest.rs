@@ -1,15 +1,17 @@
 //! The method: audition the peers, then interleave the best of them with ours.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use hdrhistogram::Histogram;
 
 const AUDITIONS: usize = 2;
 const AUDITION_TIME: Duration = Duration::from_millis(40);
 const FINALISTS: usize = 3;
 const ROUNDS: usize = 11;
 const ROUND_TIME: Duration = Duration::from_millis(100);
-const SOLO_TIME: Duration = Duration::from_millis(400);
+const LONG_ROUND_TIME: Duration = Duration::from_millis(400);
 
 /// What a row's figures measure.
 #[derive(Clone, Copy)]
@@ -35,25 +37,39 @@ impl Unit {
     }
 }
 
+/// What one round gives.
+pub struct Sample {
+    pub figure: f64,
+    /// In a paced row, the nanoseconds that the figure is a percentile of.
+    pub latencies: Option<Histogram<u64>>,
+}
+
+impl From<f64> for Sample {
+    fn from(figure: f64) -> Self {
+        Self { figure, latencies: None }
+    }
+}
+
 /// One way to do a row's job.
 pub struct Contender {
-    measure: Box<dyn FnMut(Duration) -> Result<f64>>,
+    measure: Box<dyn FnMut(Duration) -> Result<Sample>>,
     score: Score,
 }
 
 impl Contender {
     /// `measure` works for about the given time, checks what was delivered, and gives one figure.
-    pub fn new(
+    pub fn new<S: Into<Sample>>(
         name: impl Into<String>,
-        measure: impl FnMut(Duration) -> Result<f64> + 'static,
+        mut measure: impl FnMut(Duration) -> Result<S> + 'static,
     ) -> Self {
-        Self { measure: Box::new(measure), score: Score { name: name.into(), figures: Vec::new() } }
+        let measure = Box::new(move |time| measure(time).map(Into::into));
+        Self { measure, score: Score::new(name.into()) }
     }
 
     fn run(&mut self, time: Duration) -> Result<()> {
-        let figure = (self.measure)(time).with_context(|| self.score.name.clone())?;
-        self.score.figures.push(figure);
-        Ok(())
+        let sample = (self.measure)(time).with_context(|| self.score.name.clone())?;
+        self.score.figures.push(sample.figure);
+        Ok(sample.latencies.map_or(Ok(()), |latencies| self.score.latencies.add(latencies))?)
     }
 }
 
@@ -61,9 +77,21 @@ impl Contender {
 pub struct Score {
     pub name: String,
     pub figures: Vec<f64>,
+    /// Those of all rounds together.
+    pub latencies: Histogram<u64>,
 }
 
 impl Score {
+    fn new(name: String) -> Self {
+        let latencies = Histogram::new(3).expect("three digits are allowed");
+        Self { name, figures: Vec::new(), latencies }
+    }
+
+    /// The name without the layout.
+    pub fn library(&self) -> &str {
+        self.name.split([' ', ',']).next().unwrap_or_default()
+    }
+
     pub fn spread(&self) -> Spread {
         Spread::of(self.figures.clone())
     }
@@ -129,11 +157,9 @@ impl Contest {
         let merit = |figure| unit.lead(figure, 1.0);
         let mut others = Vec::new();
         if peers.len() > FINALISTS {
-            interleave(&mut peers, AUDITIONS, AUDITION_TIME)?;
-            // Its best try counts here, so that one unlucky try does not put a peer out.
-            rank(&mut peers, |score| score.figures.iter().map(|&f| merit(f)).fold(0.0, f64::max));
+            audition(&mut peers, unit)?;
             others = peers.split_off(FINALISTS);
-            peers.iter_mut().for_each(|finalist| finalist.score.figures.clear());
+            start_afresh(&mut peers);
         }
         let finalists = peers.len();
         let mut field: Vec<_> = peers.into_iter().chain(asides).chain([ours]).collect();
@@ -147,14 +173,36 @@ impl Contest {
         Ok(Outcome { ours: ours.score, peer, ratio, others: scores.collect() })
     }
 
+    /// Runs ours and the best layout of each library.
+    pub fn run_each_library(self, unit: Unit) -> Result<Vec<Score>> {
+        let (mut field, mut libraries) = (self.peers, HashSet::new());
+        audition(&mut field, unit)?;
+        field.retain(|peer| libraries.insert(peer.score.library().to_owned()));
+        start_afresh(&mut field);
+        field.push(self.ours);
+        interleave(&mut field, self.rounds, LONG_ROUND_TIME)?;
+        Ok(field.into_iter().map(|contender| contender.score).collect())
+    }
+
     /// Runs only the contenders whose name starts with `name`.
     pub fn run_solo(self, name: &str) -> Result<Vec<Score>> {
         let all = [self.ours].into_iter().chain(self.peers);
         let mut chosen: Vec<_> = all.filter(|one| one.score.name.starts_with(name)).collect();
         ensure!(!chosen.is_empty(), "no contender's name starts with {name:?}");
-        interleave(&mut chosen, self.rounds, SOLO_TIME)?;
+        interleave(&mut chosen, self.rounds, LONG_ROUND_TIME)?;
         Ok(chosen.into_iter().map(|contender| contender.score).collect())
     }
+}
+
+/// Puts the best first. Its best try counts, so that one unlucky try does not put a peer out.
+fn audition(peers: &mut [Contender], unit: Unit) -> Result<()> {
+    interleave(peers, AUDITIONS, AUDITION_TIME)?;
+    rank(peers, |score| score.figures.iter().map(|&f| unit.lead(f, 1.0)).fold(0.0, f64::max));
+    Ok(())
+}
+
+fn start_afresh(field: &mut [Contender]) {
+    field.iter_mut().for_each(|one| one.score = Score::new(one.score.name.clone()));
 }
 
 /// Each round starts with another contender, so that none always follows the same one.
@@ -186,6 +234,15 @@ mod tests {
         assert_eq!((rate.peer.name.as_str(), rate.ratio.median), ("8", 0.5));
         let time = contest().run(Unit::Time("ns")).unwrap();
         assert_eq!((time.peer.name.as_str(), time.ratio.median), ("2", 0.5));
+    }
+
+    #[test]
+    fn each_library_runs_in_its_best_layout() {
+        let fixed = |(name, figure): (&str, f64)| Contender::new(name, move |_| Ok(figure));
+        let peers = [("a (1)", 5.0), ("b, x", 9.0), ("a (2)", 4.0)].map(fixed).into();
+        let scores = Contest::new(fixed(("ours", 1.0)), peers).run_each_library(Unit::Time("ns"));
+        let names: Vec<_> = scores.unwrap().into_iter().map(|score| score.name).collect();
+        assert_eq!(names, ["a (2)", "b, x", "ours"]);
     }
 
     #[test]

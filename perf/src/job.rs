@@ -12,7 +12,7 @@ use hdrhistogram::Histogram;
 use quanta::Clock;
 use umbilical::Payload;
 
-use crate::contest::Contender;
+use crate::contest::{Contender, Sample};
 use crate::predicate::Predicate;
 use crate::sink::{Gauge, Sink, Tally, digest};
 use crate::workload::{Event, Events};
@@ -177,7 +177,7 @@ impl Job {
         &self,
         time: Duration,
         start: impl FnOnce(&Shape, Vec<Sink>) -> Result<P>,
-    ) -> Result<f64> {
+    ) -> Result<Sample> {
         let Shape { agents, ref taps, measure, .. } = self.shape;
         let paced = PACED_WARM_UP + time.div_duration_f64(PACE) as usize;
         let timed = if measure == Measure::DeliveryP50 { paced } else { 0 };
@@ -186,7 +186,7 @@ impl Job {
         let pipe = start(&self.shape, sinks)?;
         let ledger = Ledger { expected: vec![Tally::default(); gauges.len()], gauges };
         match measure {
-            Measure::Throughput => self.flood(&pipe, ledger, time),
+            Measure::Throughput => self.flood(&pipe, ledger, time).map(Sample::from),
             _ => self.pace(&pipe, ledger, paced),
         }
     }
@@ -209,7 +209,7 @@ impl Job {
         Ok(events as f64 / spent.as_secs_f64() / 1e6)
     }
 
-    fn pace(&self, pipe: &impl Pipe, mut ledger: Ledger, count: usize) -> Result<f64> {
+    fn pace(&self, pipe: &impl Pipe, mut ledger: Ledger, count: usize) -> Result<Sample> {
         let items: Vec<_> = self.bursts[0].items.iter().copied().cycle().take(count).collect();
         let expected = self.shape.expect(&items)?;
         let clock = Clock::new();
@@ -225,7 +225,8 @@ impl Job {
         for (timing, end) in times.iter().zip(ends).skip(PACED_WARM_UP) {
             histogram.record(clock.delta_as_nanos(timing.intended, end))?;
         }
-        Ok(histogram.value_at_quantile(quantile) as f64)
+        let figure = histogram.value_at_quantile(quantile) as f64;
+        Ok(Sample { figure, latencies: Some(histogram) })
     }
 }
 

@@ -7,6 +7,7 @@ mod contest;
 mod job;
 mod ours;
 mod peers;
+mod plot;
 mod predicate;
 mod report;
 mod rows;
@@ -38,6 +39,9 @@ struct Args {
     /// Check the absolute limits, which have no peer, in place of the rows
     #[arg(long)]
     checks: bool,
+    /// Draw the paced rows' latencies by percentile, as SVG, in place of the rows
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["only", "checks", "json"])]
+    plot: Option<PathBuf>,
     /// Show every layout that was tried, on standard error
     #[arg(long, short)]
     verbose: bool,
@@ -73,6 +77,9 @@ fn main() -> Result<ExitCode> {
         eprintln!("warning: this is a debug build; time one made with --release");
     }
     let mix = args.mix()?;
+    if let Some(file) = &args.plot {
+        return plot::draw(file, mix).map(|()| ExitCode::SUCCESS);
+    }
     let mut report = Report::new(args.json, args.verbose);
     for row in rows::ALL.iter().filter(|row| args.selects(row.id, !args.checks)) {
         let done = (row.contest)(mix).and_then(|contest| match &args.solo {

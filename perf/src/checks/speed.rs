@@ -36,7 +36,7 @@ pub fn default_delivery() -> Result<Vec<Figure>> {
     let job =
         Job::new(workload::small(), Shape { measure: Measure::DeliveryP50, ..Shape::ONE_TO_ONE })?;
     let time = Duration::from_secs(1);
-    let nanos = job.measure(time, |_, sinks| Setup::DEFAULT.start(&job, sinks))?;
+    let nanos = job.measure(time, |_, sinks| Setup::DEFAULT.start(&job, sinks))?.figure;
     Ok(vec![Figure::new("µs from publish to handler, median", nanos / 1e3).at_most(100.0)])
 }
 
