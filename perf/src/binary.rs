@@ -3,15 +3,21 @@
 use std::env;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 /// The command named by `UMBILICAL_BIN`, or else a release build that cargo brings up to date.
 pub fn umbilical() -> Result<PathBuf> {
-    if let Some(path) = env::var_os("UMBILICAL_BIN") {
-        return Ok(path.into());
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    match env::var_os("UMBILICAL_BIN").map(PathBuf::from).or_else(|| BUILT.get().cloned()) {
+        Some(path) => Ok(path),
+        None => build().map(|path| BUILT.get_or_init(|| path).clone()),
     }
+}
+
+fn build() -> Result<PathBuf> {
     let build = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
         .args(["build", "--release", "--package", "umbilical", "--bin", "umbilical"])
         .arg("--message-format=json-render-diagnostics")

@@ -4,7 +4,9 @@ mod allocator;
 mod binary;
 mod checks;
 mod contest;
+mod http;
 mod job;
+mod nats_server;
 mod ours;
 mod peers;
 mod plot;
@@ -12,6 +14,7 @@ mod predicate;
 mod report;
 mod rows;
 mod sink;
+mod sweep;
 mod workload;
 
 use std::path::PathBuf;
@@ -42,6 +45,9 @@ struct Args {
     /// Draw the paced rows' latencies by percentile, as SVG, in place of the rows
     #[arg(long, value_name = "FILE", conflicts_with_all = ["only", "checks", "json"])]
     plot: Option<PathBuf>,
+    /// Time every way in and out, and scaling, in place of the rows; or the lines with TEXT in their name
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["only", "checks", "input", "plot"])]
+    sweep: Option<Option<String>>,
     /// Show every layout that was tried, on standard error
     #[arg(long, short)]
     verbose: bool,
@@ -81,6 +87,10 @@ fn main() -> Result<ExitCode> {
         return plot::draw(file, mix).map(|()| ExitCode::SUCCESS);
     }
     let mut report = Report::new(args.json, args.verbose);
+    if let Some(wanted) = &args.sweep {
+        return sweep::run(wanted.as_deref().unwrap_or(""), &mut report)
+            .map(|()| report.exit_code());
+    }
     for row in rows::ALL.iter().filter(|row| args.selects(row.id, !args.checks)) {
         let done = (row.contest)(mix).and_then(|contest| match &args.solo {
             Some(name) => report.solo(row, &contest.run_solo(name)?),

@@ -24,8 +24,8 @@ const COLOURS: [(&str, RGBColor); 5] = [
     ("bus", RGBColor(86, 180, 233)),
 ];
 const FONT: &str = "sans-serif";
-/// The percentile axis counts nines: 1 is 90%, 2 is 99%.
-const NINES: f64 = 4.0;
+/// The percentile axis is logarithmic in rarity: 1 event in 100 is slower than the 99th.
+const RAREST: f64 = 1e4;
 const POINTS: u32 = 120;
 
 pub fn draw(file: &Path, mix: Events) -> Result<()> {
@@ -41,21 +41,23 @@ pub fn draw(file: &Path, mix: Events) -> Result<()> {
 }
 
 fn draw_panel(panel: &DrawingArea<SVGBackend, Shift>, title: &str, scores: &[Score]) -> Result<()> {
-    let percentiles = (0.0..NINES).step(1.0).with_key_points(vec![2f64.log10(), 1.0, 2.0, 3.0, 4.0]);
+    let percentiles = (1.0..RAREST).log_scale().with_key_points(vec![2.0, 10.0, 1e2, 1e3, 1e4]);
+    let points = scores.iter().flat_map(|score| curve(&score.latencies));
+    let slowest = points.map(|(_, nanos)| nanos).fold(0.0, f64::max);
     let mut chart = ChartBuilder::on(panel)
         .caption(title, (FONT, 17))
         .margin(10)
         .margin_right(30)
         .x_label_area_size(42)
         .y_label_area_size(56)
-        .build_cartesian_2d(percentiles, (10.0..1e7f64).log_scale())?;
+        .build_cartesian_2d(percentiles, (10.0..slowest.max(1e6)).log_scale())?;
     chart
         .configure_mesh()
         .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.1))
         .label_style((FONT, 15))
         .x_desc("percentile")
-        .x_label_formatter(&|&nines| ((quantile(nines) * 1e4).round() / 100.0).to_string())
+        .x_label_formatter(&|rarity| (100.0 - 100.0 / rarity).to_string())
         .y_label_formatter(&|&nanos| format!("{:?}", std::time::Duration::from_nanos(nanos as u64)))
         .draw()?;
     for (library, colour) in COLOURS {
@@ -72,10 +74,6 @@ fn draw_panel(panel: &DrawingArea<SVGBackend, Shift>, title: &str, scores: &[Sco
 }
 
 fn curve(latencies: &Histogram<u64>) -> impl Iterator<Item = (f64, f64)> {
-    let nines = (1..=POINTS).map(|point| NINES * f64::from(point) / f64::from(POINTS));
-    nines.map(|nines| (nines, latencies.value_at_quantile(quantile(nines)) as f64))
-}
-
-fn quantile(nines: f64) -> f64 {
-    1.0 - 0.1f64.powf(nines)
+    let rarities = (1..=POINTS).map(|point| RAREST.powf(f64::from(point) / f64::from(POINTS)));
+    rarities.map(|rarity| (rarity, latencies.value_at_quantile(1.0 - 1.0 / rarity) as f64))
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, json};
 
 use crate::checks::Figure;
 use crate::contest::{Outcome, Score, Spread};
@@ -16,13 +16,13 @@ const CHECK_HEADING: &str = "check              measured      limit         what
 pub struct Report {
     json: bool,
     verbose: bool,
-    heading: &'static str,
+    heading: String,
     failed: bool,
 }
 
 impl Report {
     pub fn new(json: bool, verbose: bool) -> Self {
-        Self { json, verbose, heading: "", failed: false }
+        Self { json, verbose, heading: String::new(), failed: false }
     }
 
     pub fn row(&mut self, row: &Row, outcome: &Outcome) -> Result<()> {
@@ -68,6 +68,17 @@ impl Report {
         Ok(())
     }
 
+    /// Each cell is a column's label and its nanoseconds.
+    pub fn sweep_line(&mut self, title: &str, name: &str, cells: &[(&str, f64)]) -> Result<()> {
+        let (mut heading, mut line) = (format!("\n{title:<26}"), format!("{name:<26}"));
+        for (label, nanos) in cells {
+            heading += &format!("{label:>10}");
+            line += &format!("{:>10}", with_unit(*nanos));
+        }
+        let nanos: Map<_, _> = cells.iter().map(|&(label, it)| (label.into(), it.into())).collect();
+        self.print(&heading, &line, &json!({"id": name, "ns": nanos}))
+    }
+
     /// A failure is told and the other rows still run, unless nobody reads our output any more.
     pub fn note_failure(&mut self, id: &str, result: Result<()>) -> Result<()> {
         let Err(error) = result else { return Ok(()) };
@@ -83,12 +94,12 @@ impl Report {
         if self.failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
     }
 
-    fn print(&mut self, heading: &'static str, line: &str, json: &serde_json::Value) -> Result<()> {
+    fn print(&mut self, heading: &str, line: &str, json: &serde_json::Value) -> Result<()> {
         let mut out = io::stdout();
         if self.json {
             return Ok(writeln!(out, "{json}")?);
         }
-        if std::mem::replace(&mut self.heading, heading) != heading {
+        if std::mem::replace(&mut self.heading, heading.into()) != heading {
             writeln!(out, "{heading}")?;
         }
         Ok(writeln!(out, "{line}")?)
@@ -97,6 +108,16 @@ impl Report {
 
 fn verdict(met: bool) -> &'static str {
     if met { "met" } else { "MISSED" }
+}
+
+/// To three digits.
+fn with_unit(nanos: f64) -> String {
+    let (figure, unit) = match nanos {
+        ..1e3 => (nanos, "ns"),
+        ..1e6 => (nanos / 1e3, "µs"),
+        _ => (nanos / 1e6, "ms"),
+    };
+    format!("{figure:.*} {unit}", usize::from(figure < 10.0) + usize::from(figure < 100.0))
 }
 
 fn describe(row: &Row, score: &Score) -> String {

@@ -1,6 +1,7 @@
 //! The absolute limits, which have no peer. Each check gets a process of its own, so that it
 //! sees only its own memory, threads and CPU time.
 
+mod floors;
 mod footprint;
 mod speed;
 
@@ -17,6 +18,7 @@ pub const ALL: &[Check] = &[
     Check { id: "default_delivery", run: speed::default_delivery },
     Check { id: "unmatched_taps", run: speed::unmatched_taps },
     Check { id: "replay_memory", run: footprint::replay_memory },
+    Check { id: "floors", run: floors::floors },
 ];
 
 pub struct Check {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
-use tempfile::TempDir;
 use umbilical::{Hub, StateFolder, Tap};
 
 use super::Row;
@@ -13,7 +12,7 @@ use super::leaving::{Pace, UNIT, envelope, publish, rate};
 use crate::contest::{Contender, Contest};
 use crate::ours::carry_everything;
 use crate::sink::{Sink, Tally, digest};
-use crate::workload::{Event, Events};
+use crate::workload::{Event, Events, folder_on_disk};
 
 pub const ROW: Row = Row { id: "durable", unit: UNIT, target: 20.0, contest };
 
@@ -26,13 +25,8 @@ fn contest(mix: Events) -> Result<Contest> {
     Ok(Contest::new(ours("umbilical", 1), vec![peer]).aside(ours("umbilical, 100 agents", 100)))
 }
 
-/// Not the system's temporary folder, which may be in memory.
-fn on_disk() -> Result<TempDir> {
-    Ok(TempDir::new_in(std::env::current_exe()?.with_file_name(""))?)
-}
-
 fn spool(mix: Events, agent_count: usize, count: usize) -> Result<f64> {
-    let folder = on_disk()?;
+    let folder = folder_on_disk()?;
     let builder = Hub::builder().drain_timeout(Duration::MAX);
     let hub = builder.state(StateFolder::open(&folder)?).build();
     let (mut agents, mut gauges) = (Vec::new(), Vec::new());
@@ -64,7 +58,7 @@ fn spool(mix: Events, agent_count: usize, count: usize) -> Result<f64> {
 }
 
 fn commit_each(mix: Events, time: Duration) -> Result<f64> {
-    let folder = on_disk()?;
+    let folder = folder_on_disk()?;
     let connection = Connection::open(folder.path().join("peer.db"))?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
+use tempfile::TempDir;
 
 const SEED: u64 = 0x756D_6269_6C69_6361;
 const MIX_EVENTS: usize = 40_000;
@@ -52,6 +53,11 @@ pub fn load(path: &Path) -> Result<Events> {
     let events = crate::ours::read_settled(path).with_context(|| path.display().to_string())?;
     ensure!(!events.is_empty(), "{} holds no events", path.display());
     Ok(side_by_side(events))
+}
+
+/// Not the system's temporary folder, which may be in memory.
+pub fn folder_on_disk() -> Result<TempDir> {
+    Ok(TempDir::new_in(std::env::current_exe()?.with_file_name(""))?)
 }
 
 /// Lays the payloads out in the order that they are published. A host's payload is in its cache,

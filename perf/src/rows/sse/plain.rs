@@ -65,7 +65,7 @@ struct Frame<'a, P> {
     event: Envelope<'a, P>,
 }
 
-pub fn start(listener: TcpListener, layout: Layout) -> Result<()> {
+pub async fn serve(listener: TcpListener, layout: Layout) -> std::io::Result<()> {
     let (events, frames) = (broadcast::channel(CAPACITY).0, broadcast::channel(CAPACITY).0);
     let app = Router::new()
         .route("/events", get(stream))
@@ -73,8 +73,7 @@ pub fn start(listener: TcpListener, layout: Layout) -> Result<()> {
         .layer(DefaultBodyLimit::max(64 << 20))
         .with_state(Arc::new(Shared { layout, latest: Mutex::new(0), events, frames }));
     let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
-    tokio::spawn(axum::serve(listener, app).into_future());
-    Ok(())
+    axum::serve(listener, app).await
 }
 
 async fn publish(
