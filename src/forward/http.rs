@@ -1,16 +1,17 @@
-//! POSTing to a receiver, and judging its answer.
+//! POSTing to a receiver.
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::future::pending;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Certificate, Client, Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::options::Options;
+use super::sharing::Sharing;
 use super::worker::{Worker, http_client};
 use crate::sync::lock;
 use crate::tap::{Cause, Setback};
@@ -19,7 +20,7 @@ const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 /// A hub's HTTP clients. Each is shared by all the taps that trust the same certificates.
 #[derive(Default)]
-pub(super) struct Clients(Mutex<HashMap<Trust, Weak<Transport>>>);
+pub(super) struct Clients(Sharing<Trust, Transport>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Trust {
@@ -66,15 +67,12 @@ impl Endpoint {
             None if url.scheme() == "https" => Trust::System,
             None => Trust::Nothing,
         };
-        Ok(Self { url, headers, timeout: options.timeout()?, transport: clients.for_trust(trust) })
+        let transport = clients.0.get(trust, |trust| Transport { trust, started: None.into() });
+        Ok(Self { url, headers, timeout: options.timeout()?, transport })
     }
 
-    /// Sends a body that stands for `events` events, and gives the start of a 2xx answer.
-    pub fn post(
-        &self,
-        body: bytes::Bytes,
-        events: usize,
-    ) -> impl Future<Output = Result<Vec<u8>, Setback>> + use<> {
+    /// Gives the start of a 2xx answer.
+    pub fn post(&self, body: Bytes) -> impl Future<Output = Result<Vec<u8>, Untaken>> + use<> {
         // The rest of a URL can be a secret.
         let origin = self.url.origin().ascii_serialization();
         let prepared = self.transport.start().map(|started| {
@@ -82,17 +80,34 @@ impl Endpoint {
             (started, request.timeout(self.timeout).body(body))
         });
         async move {
-            let (started, request) = prepared?;
+            let (started, request) = prepared.map_err(Untaken::unanswered)?;
             let exchange = async move {
                 let response = request.send().await;
-                judge(response.map_err(|error| Setback::unavailable(describe(error)))?, events)
-                    .await
+                read_answer(response.map_err(|error| Untaken::unanswered(describe(error)))?).await
             };
             let outcome = started.0.run(exchange).await;
             outcome
-                .unwrap_or_else(|| Err(Setback::unavailable("the request was cut off")))
-                .map_err(|it| Setback { error: format!("{origin}: {}", it.error), ..it })
+                .unwrap_or_else(|| Err(Untaken::unanswered("the request was cut off".into())))
+                .map_err(|it| Untaken { error: format!("{origin}: {}", it.error), ..it })
         }
+    }
+}
+
+/// Why a request was not taken.
+pub(super) struct Untaken {
+    pub status: Option<StatusCode>,
+    pub error: String,
+    retry_after: Option<Duration>,
+}
+
+impl Untaken {
+    fn unanswered(error: String) -> Self {
+        Self { status: None, error, retry_after: None }
+    }
+
+    /// For a request that is worth sending again.
+    pub fn unavailable(self) -> Setback {
+        Setback { cause: Cause::Unavailable { retry_after: self.retry_after }, error: self.error }
     }
 }
 
@@ -107,16 +122,7 @@ fn read_headers(value: &Value) -> Option<HeaderMap> {
 }
 
 /// The answer's text is never quoted, as a receiver may echo the credentials that it refuses.
-async fn judge(mut response: Response, events: usize) -> Result<Vec<u8>, Setback> {
-    let status = response.status();
-    let cause = match status {
-        _ if status.is_success() => None,
-        StatusCode::BAD_REQUEST
-        | StatusCode::PAYLOAD_TOO_LARGE
-        | StatusCode::UNPROCESSABLE_ENTITY => Some(Cause::Refused { events }),
-        // A wrong token or address is not the events' fault, and can be put right.
-        _ => Some(Cause::Unavailable { retry_after: retry_after(response.headers()) }),
-    };
+async fn read_answer(mut response: Response) -> Result<Vec<u8>, Untaken> {
     // Reading the answer lets the connection be used again.
     let mut answer = Vec::new();
     while answer.len() < MAX_ANSWER_BYTES
@@ -124,7 +130,9 @@ async fn judge(mut response: Response, events: usize) -> Result<Vec<u8>, Setback
     {
         answer.extend_from_slice(&chunk);
     }
-    cause.map_or(Ok(answer), |cause| Err(Setback { cause, error: format!("HTTP {status}") }))
+    let (status, retry_after) = (response.status(), retry_after(response.headers()));
+    let untaken = || Untaken { status: Some(status), error: format!("HTTP {status}"), retry_after };
+    status.is_success().then_some(answer).ok_or_else(untaken)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -144,27 +152,15 @@ fn describe(error: reqwest::Error) -> String {
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
-impl Clients {
-    fn for_trust(&self, trust: Trust) -> Arc<Transport> {
-        let mut transports = lock(&self.0);
-        transports.retain(|_, transport| transport.strong_count() > 0);
-        transports.get(&trust).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let transport = Arc::new(Transport { trust: trust.clone(), started: Mutex::default() });
-            transports.insert(trust, Arc::downgrade(&transport));
-            transport
-        })
-    }
-}
-
 impl Transport {
-    fn start(&self) -> Result<Arc<(Worker, Client)>, Setback> {
+    fn start(&self) -> Result<Arc<(Worker, Client)>, String> {
         let mut started = lock(&self.started);
         if let Some(started) = &*started {
             return Ok(started.clone());
         }
         let worker =
-            Worker::start("umbilical-http", pending::<()>()).map_err(Setback::unavailable)?;
-        let client = self.client().map_err(|error| Setback::unavailable(describe(error)))?;
+            Worker::start("umbilical-http", pending::<()>()).map_err(|error| error.to_string())?;
+        let client = self.client().map_err(describe)?;
         Ok(started.insert(Arc::new((worker, client))).clone())
     }
 

@@ -8,6 +8,8 @@ mod nats;
 mod options;
 #[cfg(feature = "otlp")]
 mod otlp;
+#[cfg(any(feature = "nats", feature = "webhook"))]
+mod sharing;
 mod stdout;
 #[cfg(feature = "webhook")]
 mod webhook;

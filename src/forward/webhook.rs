@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::http::{Clients, Endpoint};
+use super::http::{Clients, Endpoint, Untaken};
 use super::options::Options;
 use crate::agent::TapSite;
-use crate::tap::{Delivery, Handler, Sent};
+use crate::tap::{Delivery, Handler, Sent, Setback};
 
 pub(super) struct Webhook {
     endpoint: Endpoint,
@@ -42,8 +42,13 @@ impl Handler for Webhook {
             }
             events += 1;
         }
-        let posting = self.endpoint.post(body.into(), events);
-        delivery.defer(async move { Sent::all_or_none(events, posting.await.err()) });
+        let posting = self.endpoint.post(body.into());
+        let judge = move |untaken: Untaken| match untaken.status.map(u16::from) {
+            Some(400 | 413 | 422) => Setback::refused(events, untaken.error),
+            // A wrong token or address is not the events' fault, and can be put right.
+            _ => untaken.unavailable(),
+        };
+        delivery.defer(async move { Sent::all_or_none(events, posting.await.err().map(judge)) });
     }
 
     fn emits(&self) -> bool {

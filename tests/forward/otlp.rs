@@ -128,6 +128,27 @@ fn a_turn_is_a_tree_named_by_the_conventions_even_across_retries() {
 }
 
 #[test]
+fn a_request_is_not_sent_again_after_an_error_that_the_protocol_makes_final() {
+    for (status, durable) in [("500 Oops", true), ("401 Who", false), ("400 Bad", false)] {
+        let receiver = Receiver::start(move |it, _| {
+            if it.body.windows(7).any(|text| text == b"welcome") { "200 OK" } else { status }
+        });
+        let folder = tempfile::tempdir().unwrap();
+        let hub = with_state(&folder).build();
+        let agent = load(&hub, durable, json!({"url": receiver.url}));
+        play(&agent, a_turn());
+        eventually(|| counters(&agent).failed == 8);
+        play(&agent, json!([[3000, null, "llm.completed", {"model": "welcome"}]]));
+        eventually(|| counters(&agent).delivered == 6);
+        assert!(counters(&agent).last_error.unwrap().contains(&status[..3]));
+        let bodies = receiver.requests().into_iter().flat_map(|request| request.body);
+        let sent = ExportTraceServiceRequest::decode(&*Vec::from_iter(bodies)).unwrap();
+        let scopes = sent.resource_spans.iter().flat_map(|it| &it.scope_spans);
+        assert_eq!(scopes.map(|it| it.spans.len()).sum::<usize>(), 9);
+    }
+}
+
+#[test]
 fn content_is_sent_when_asked_for() {
     let (receiver, hub) = (Receiver::start(|_, _| "200 OK"), Hub::new());
     let agent = load(&hub, false, json!({"url": receiver.url, "include_content": true}));

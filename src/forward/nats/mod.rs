@@ -2,9 +2,12 @@
 
 mod follow;
 mod link;
+mod place;
 mod publisher;
 mod server;
 mod subject;
+mod uplink;
 
-pub use follow::{Fleet, FleetError, FleetItem};
+pub use follow::{Fleet, FleetError};
+pub use place::FleetItem;
 pub(super) use publisher::{Links, Publisher};

@@ -1,9 +1,11 @@
 //! `builtin:otlp`: turns as OpenTelemetry traces, over OTLP/HTTP.
 
+mod observed;
 mod span;
 mod tracer;
 
 use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -14,12 +16,14 @@ use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
+use reqwest::StatusCode;
 use serde_json::Value;
 
 use self::tracer::Tracer;
-use super::http::{Clients, Endpoint};
+use super::http::{Clients, Endpoint, Untaken};
 use super::options::Options;
 use crate::agent::TapSite;
+use crate::sync::lock;
 use crate::tap::{Deferred, Delivery, Handler, Sent, Setback};
 
 const BATCH_EVENTS: usize = 2048;
@@ -36,6 +40,15 @@ pub(super) struct Exporter {
     traced: u64,
     /// Spans, each with the position of the event that ended it, until that event is settled.
     ended: VecDeque<(u64, Span)>,
+    refusal: Arc<Mutex<Option<Refusal>>>,
+}
+
+/// The latest request that the receiver refused for good.
+#[derive(Clone)]
+struct Refusal {
+    /// The position after its last event.
+    end: u64,
+    error: String,
 }
 
 impl Exporter {
@@ -61,6 +74,7 @@ impl Exporter {
             tracer: Tracer::new(site.config, has_content.unwrap_or(false), timeout),
             traced: 0,
             ended: VecDeque::new(),
+            refusal: Arc::default(),
         })
     }
 
@@ -78,12 +92,8 @@ impl Exporter {
         ExportTraceServiceRequest { resource_spans }.encode_to_vec().into()
     }
 
-    fn post(
-        &self,
-        body: Bytes,
-        events: usize,
-    ) -> impl Future<Output = Result<(), Setback>> + use<> {
-        let posting = self.endpoint.post(body, events);
+    fn post(&self, body: Bytes) -> impl Future<Output = Result<(), Untaken>> + use<> {
+        let posting = self.endpoint.post(body);
         async move {
             let answer = ExportTraceServiceResponse::decode(&*posting.await?).unwrap_or_default();
             // The protocol forbids sending them again.
@@ -93,18 +103,36 @@ impl Exporter {
             Ok(())
         }
     }
+
+    /// What becomes of the events from `first` on, if they were in a request that is not to be
+    /// sent again. Those that ended a span fail, one by one.
+    fn after_refusal(&self, first: u64) -> Option<Sent> {
+        let Refusal { end, error } = lock(&self.refusal).clone().filter(|it| it.end > first)?;
+        let failing = self.ended.front().map(|(position, _)| *position).filter(|it| *it < end);
+        Some(match failing.unwrap_or(end) - first {
+            0 => Sent { delivered: 0, setback: Some(Setback::refused(1, error)) },
+            spanless => Sent { delivered: spanless as usize, setback: None },
+        })
+    }
+}
+
+/// The protocol allows another try after these four errors only.
+fn is_final(untaken: &Untaken) -> bool {
+    matches!(untaken.status.map(u16::from), Some(code @ 400..) if !matches!(code, 429 | 502..=504))
 }
 
 impl Handler for Exporter {
     fn handle(&mut self, delivery: &mut Delivery) {
         let (first, now) = (delivery.position(), Instant::now());
-        self.ended.retain(|(position, _)| *position >= first);
+        self.ended.drain(..self.ended.partition_point(|(position, _)| *position < first));
+        if let Some(sent) = self.after_refusal(first) {
+            return delivery.defer(std::future::ready(sent));
+        }
         let (mut spans, mut bytes, mut events) = (Vec::new(), 0, 0);
         for (position, event) in (first..).zip(delivery.envelopes()) {
             if position >= self.traced {
                 self.traced = position + 1;
-                self.tracer
-                    .observe(&event, now, &mut |span| self.ended.push_back((position, span)));
+                self.tracer.observe(event, now, &mut |span| self.ended.push_back((position, span)));
             }
             while let Some((_, span)) = self.ended.get(spans.len()).filter(|it| it.0 == position) {
                 bytes += span.encoded_len();
@@ -118,8 +146,22 @@ impl Handler for Exporter {
         if spans.is_empty() {
             return delivery.settle(events, Ok(()));
         }
-        let posting = self.post(self.encode(spans), events);
-        delivery.defer(async move { Sent::all_or_none(events, posting.await.err()) });
+        let (posting, refusal) = (self.post(self.encode(spans)), self.refusal.clone());
+        delivery.defer(async move {
+            let setback = match posting.await {
+                Ok(()) => return Sent::all_or_none(events, None),
+                // Smaller requests are new ones.
+                Err(it) if it.status == Some(StatusCode::PAYLOAD_TOO_LARGE) => {
+                    Some(Setback::refused(events, it.error))
+                }
+                Err(it) if is_final(&it) => {
+                    *lock(&refusal) = Some(Refusal { end: first + events as u64, error: it.error });
+                    None
+                }
+                Err(it) => Some(it.unavailable()),
+            };
+            Sent { delivered: 0, setback }
+        });
     }
 
     fn emits(&self) -> bool {
@@ -142,13 +184,16 @@ impl Handler for Exporter {
         self.tracer.expire((!is_last).then(Instant::now), &mut |span| spans.push(span));
         let count = Some(spans.len()).filter(|count| *count > 0)?;
         let body = self.encode(spans);
-        let tries: Vec<_> = (0..CHORE_TRIES).map(|_| self.post(body.clone(), 0)).collect();
+        let tries: Vec<_> = (0..CHORE_TRIES).map(|_| self.post(body.clone())).collect();
         Some(Box::pin(async move {
             let mut error = String::new();
             for (earlier, posting) in (0..).zip(tries) {
                 futures_timer::Delay::new(Duration::from_millis(250) * earlier).await;
-                let Err(setback) = posting.await else { return Ok(()) };
-                error = setback.error;
+                let Err(untaken) = posting.await else { return Ok(()) };
+                error.clone_from(&untaken.error);
+                if is_final(&untaken) {
+                    break;
+                }
             }
             Err(format!("has lost {count} span(s) that no event closed: {error}"))
         }))

@@ -8,10 +8,9 @@ use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{Span, Status};
 
-use crate::event::Envelope;
+use super::observed::Observed;
 use crate::json::Raw;
 
-const MAX_NAME_BYTES: usize = 256;
 const MAX_CONTENT_BYTES: usize = 16 << 10;
 
 /// A model call's payload fields, and their attributes.
@@ -38,7 +37,7 @@ pub(super) struct Ids {
 }
 
 impl Ids {
-    pub fn new(event: &Envelope, operation: &str, parent: Option<Self>) -> Self {
+    pub fn new(event: &Observed, operation: &str, parent: Option<Self>) -> Self {
         let id = |salt: u8| hash((event.agent_id, event.seq, event.timestamp, operation, salt));
         let trace = parent.map_or_else(|| [id(0), id(1)], |parent| parent.trace);
         Self { trace, span: id(2), parent: parent.map(|parent| parent.span) }
@@ -53,33 +52,15 @@ pub(super) fn text(text: impl Into<String>) -> Value {
     Value::StringValue(text.into())
 }
 
-fn cut(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
-}
-
-/// A string of the payload that serves as a name.
-pub(super) fn name(event: &Envelope, key: &str) -> Option<String> {
-    Some(cut(&event.payload.raw().get(key)?.as_text()?.decode(), MAX_NAME_BYTES).into())
-}
-
-pub(super) fn number(event: &Envelope, key: &str) -> Option<f64> {
-    let number = event.payload.raw().get(key)?.json().parse().ok();
-    number.filter(|number: &f64| number.is_finite() && *number >= 0.0)
-}
-
 /// A string's text, or any other value's JSON.
 pub(super) fn content(value: Raw) -> String {
     let text = value.as_text().map_or(value.json().into(), |text| text.decode());
-    cut(&text, MAX_CONTENT_BYTES).into()
-}
-
-pub(super) fn nanos(event: &Envelope) -> u64 {
-    event.timestamp.saturating_mul(1_000_000)
+    text[..text.floor_char_boundary(MAX_CONTENT_BYTES)].into()
 }
 
 pub(super) trait SpanExt {
     /// A span of no length at the event's time.
-    fn at(event: &Envelope, ids: Ids, operation: &str, subject: Option<&str>) -> Self;
+    fn at(event: &Observed, ids: Ids, operation: &str, subject: Option<&str>) -> Self;
 
     fn set(&mut self, key: &str, value: impl Into<Option<Value>>);
 
@@ -90,15 +71,15 @@ pub(super) trait SpanExt {
 }
 
 impl SpanExt for Span {
-    fn at(event: &Envelope, ids: Ids, operation: &str, subject: Option<&str>) -> Self {
+    fn at(event: &Observed, ids: Ids, operation: &str, subject: Option<&str>) -> Self {
         let mut span = Self {
             trace_id: ids.trace.map(u64::to_be_bytes).concat(),
             span_id: ids.span.to_be_bytes().into(),
             parent_span_id: ids.parent.map(|id| id.to_be_bytes().into()).unwrap_or_default(),
             name: subject.map_or(operation.into(), |subject| format!("{operation} {subject}")),
             kind: SpanKind::Internal.into(),
-            start_time_unix_nano: nanos(event),
-            end_time_unix_nano: nanos(event),
+            start_time_unix_nano: event.nanos(),
+            end_time_unix_nano: event.nanos(),
             ..Default::default()
         };
         span.set("gen_ai.operation.name", text(operation));
@@ -127,22 +108,22 @@ impl SpanExt for Span {
 }
 
 /// The span of `llm.completed` or `llm.failed`, which come at the call's end.
-pub(super) fn model_call(event: &Envelope, parent: Option<Ids>) -> Span {
-    let model = name(event, "model");
+pub(super) fn model_call(event: &Observed, parent: Option<Ids>) -> Span {
+    let model = event.name("model");
     let mut span = Span::at(event, Ids::new(event, "chat", parent), "chat", model.as_deref());
     span.kind = SpanKind::Client.into();
-    let duration = (number(event, "duration_ms").unwrap_or(0.0) * 1e6) as u64;
-    span.cover(nanos(event).saturating_sub(duration), 0);
-    span.set("gen_ai.provider.name", name(event, "provider").map(text));
+    let duration = (event.number("duration_ms").unwrap_or(0.0) * 1e6) as u64;
+    span.cover(event.nanos().saturating_sub(duration), 0);
+    span.set("gen_ai.provider.name", event.name("provider").map(text));
     span.set("gen_ai.request.model", model.map(text));
     for (field, key) in TOKEN_COUNTS {
-        span.set(key, number(event, field).map(|count| Value::IntValue(count as i64)));
+        span.set(key, event.number(field).map(|count| Value::IntValue(count as i64)));
     }
-    let reasons = name(event, "stop_reason").map(|it| vec![AnyValue { value: Some(text(it)) }]);
+    let reasons = event.name("stop_reason").map(|it| vec![AnyValue { value: Some(text(it)) }]);
     let reasons = reasons.map(|values| Value::ArrayValue(ArrayValue { values }));
     span.set("gen_ai.response.finish_reasons", reasons);
-    span.set("umbilical.call_source", name(event, "call_source").map(text));
-    span.set("umbilical.cost_usd", number(event, "cost_usd").map(Value::DoubleValue));
+    span.set("umbilical.call_source", event.name("call_source").map(text));
+    span.set("umbilical.cost_usd", event.number("cost_usd").map(Value::DoubleValue));
     if event.event_type == "llm.failed" {
         span.fail("llm.failed", "the model call failed");
     }
@@ -150,11 +131,11 @@ pub(super) fn model_call(event: &Envelope, parent: Option<Ids>) -> Span {
 }
 
 /// The span of a tool call, as far as any one of its events tells.
-pub(super) fn tool_call(event: &Envelope, parent: Option<Ids>) -> Span {
-    let (tool, ids) = (name(event, "name"), Ids::new(event, "execute_tool", parent));
+pub(super) fn tool_call(event: &Observed, parent: Option<Ids>) -> Span {
+    let (tool, ids) = (event.name("name"), Ids::new(event, "execute_tool", parent));
     let mut span = Span::at(event, ids, "execute_tool", tool.as_deref());
     span.set("gen_ai.tool.name", tool.map(text));
-    span.set("gen_ai.tool.call.id", name(event, "id").map(text));
+    span.set("gen_ai.tool.call.id", event.name("id").map(text));
     span.set("umbilical.source", text(event.source));
     span
 }

@@ -7,7 +7,8 @@ use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use serde_json::json;
 
-use super::span::{self, Ids, SpanExt, TOKEN_COUNTS, nanos, text};
+use super::observed::Observed;
+use super::span::{self, Ids, SpanExt, TOKEN_COUNTS, text};
 use crate::config::AgentConfig;
 use crate::event::Envelope;
 
@@ -49,15 +50,16 @@ impl Tracer {
     }
 
     /// Gives `sink` the spans that end with this event.
-    pub fn observe(&mut self, event: &Envelope, now: Instant, sink: Sink) {
+    pub fn observe(&mut self, event: Envelope, now: Instant, sink: Sink) {
+        let event = Observed::new(event);
         // What is open when an agent comes or goes will never end.
         let is_break = matches!(event.event_type, "agent.loaded" | "agent.unloaded");
         self.expire((!is_break).then_some(now), sink);
         let is_model_call = matches!(event.event_type, "llm.completed" | "llm.failed");
-        let named =
-            (is_model_call && event.turn_id.is_none()).then(|| span::name(event, "turn_id"));
+        let named = (is_model_call && event.turn_id.is_none()).then(|| event.name("turn_id"));
         let named = named.flatten();
-        let event = &Envelope { turn_id: event.turn_id.or(named.as_deref()), ..*event };
+        let turn_id = event.turn_id.or(named.as_deref());
+        let event = &event.in_turn(turn_id);
         let (parent, mut turn) = self.take_turn(event, now);
         match event.event_type {
             _ if is_model_call => {
@@ -76,7 +78,7 @@ impl Tracer {
     }
 
     /// The ids of the event's turn, and if it is open the turn, which is to be put back.
-    fn take_turn(&mut self, event: &Envelope, now: Instant) -> (Option<Ids>, Option<Turn>) {
+    fn take_turn(&mut self, event: &Observed, now: Instant) -> (Option<Ids>, Option<Turn>) {
         let Some(key) = event.turn_id.map(span::hash) else { return (None, None) };
         let open = self.turns.iter().rposition(|turn| turn.key == key);
         let mut turn = match open.and_then(|place| self.turns.remove(place)) {
@@ -87,31 +89,31 @@ impl Tracer {
             },
         };
         turn.touched = now;
-        turn.span.cover(nanos(event), nanos(event));
+        turn.span.cover(event.nanos(), event.nanos());
         (Some(turn.ids), Some(turn))
     }
 
-    fn start_turn(&self, event: &Envelope, key: u64, now: Instant) -> Turn {
+    fn start_turn(&self, event: &Observed, key: u64, now: Instant) -> Turn {
         let ids = Ids::new(event, "invoke_agent", None);
         let mut span = Span::at(event, ids, "invoke_agent", Some(&self.agent_name));
         span.set("gen_ai.agent.name", text(&self.agent_name));
         Turn { key, ids, span, tokens: Default::default(), touched: now }
     }
 
-    fn end_turn(&mut self, turn: Turn, event: &Envelope) -> Span {
+    fn end_turn(&mut self, turn: Turn, event: &Observed) -> Span {
         if self.ended.len() == MAX_ENDED {
             self.ended.pop_front();
         }
         self.ended.push_back((turn.key, turn.ids));
-        let (mut span, payload) = (turn.into_span(), event.payload.raw());
+        let mut span = turn.into_span();
         if event.event_type == "agent.error" {
-            let detail = payload.get("event").filter(|_| self.has_content).map(span::content);
+            let detail = event.get("event").filter(|_| self.has_content).map(span::content);
             span.fail("agent.error", detail.as_deref().unwrap_or("the turn failed"));
         }
-        if payload.get("interrupted").is_some_and(|flag| flag.json() == "true") {
+        if event.get("interrupted").is_some_and(|flag| flag.json() == "true") {
             span.set("umbilical.interrupted", Value::BoolValue(true));
         }
-        if let Some(content) = payload.get("content").filter(|_| self.has_content) {
+        if let Some(content) = event.get("content").filter(|_| self.has_content) {
             let parts = [json!({"type": "text", "content": span::content(content)})];
             let messages = json!([{"role": "assistant", "parts": parts, "finish_reason": "stop"}]);
             span.set("gen_ai.output.messages", text(messages.to_string()));
@@ -119,20 +121,20 @@ impl Tracer {
         span
     }
 
-    fn start_call(&mut self, event: &Envelope, parent: Option<Ids>, started: Instant) {
+    fn start_call(&mut self, event: &Observed, parent: Option<Ids>, started: Instant) {
         let mut span = span::tool_call(event, parent);
-        let input = self.has_content.then(|| event.payload.raw().get("input")).flatten();
+        let input = self.has_content.then(|| event.get("input")).flatten();
         span.set("gen_ai.tool.call.arguments", input.map(span::content).map(text));
         self.calls.push_back(Call { key: call_key(event), span, started });
     }
 
-    fn end_call(&mut self, event: &Envelope, parent: Option<Ids>) -> Span {
+    fn end_call(&mut self, event: &Observed, parent: Option<Ids>) -> Span {
         let key = call_key(event);
         let place = self.calls.iter().position(|call| call.key == key);
         let started = place.and_then(|place| self.calls.remove(place));
         let mut span = started.map_or_else(|| span::tool_call(event, parent), |call| call.span);
-        span.cover(u64::MAX, nanos(event));
-        let result = self.has_content.then(|| event.payload.raw().get("result")).flatten();
+        span.cover(u64::MAX, event.nanos());
+        let result = self.has_content.then(|| event.get("result")).flatten();
         let result = result.map(|result| span::content(result.get("content").unwrap_or(result)));
         if event.event_type == "tool.failed" {
             span.fail("tool.failed", result.as_deref().unwrap_or("the tool call failed"));
@@ -167,11 +169,11 @@ impl Tracer {
 }
 
 impl Turn {
-    fn add_model_call(&mut self, event: &Envelope, call: &Span) {
+    fn add_model_call(&mut self, event: &Observed, call: &Span) {
         self.span.cover(call.start_time_unix_nano, call.end_time_unix_nano);
-        self.span.set("gen_ai.provider.name", span::name(event, "provider").map(text));
+        self.span.set("gen_ai.provider.name", event.name("provider").map(text));
         for (total, (field, _)) in self.tokens.iter_mut().zip(TOKEN_COUNTS) {
-            if let Some(count) = span::number(event, field) {
+            if let Some(count) = event.number(field) {
                 *total = Some(total.unwrap_or(0).saturating_add(count as i64));
             }
         }
@@ -186,14 +188,14 @@ impl Turn {
 }
 
 /// After a turn's end, this tells a new turn with the same id from the old one's echoes.
-fn shows_a_running_turn(event: &Envelope) -> bool {
+fn shows_a_running_turn(event: &Observed) -> bool {
     let is_work = matches!(event.event_type, "llm.completed" | "llm.failed" | "tool.started");
     is_work && !event.source.starts_with("lambda:")
 }
 
 /// Calls without an id are told apart by who made them, and otherwise end in the order begun.
-fn call_key(event: &Envelope) -> u64 {
-    let id = span::name(event, "id").filter(|id| !id.is_empty());
+fn call_key(event: &Observed) -> u64 {
+    let id = event.name("id").filter(|id| !id.is_empty());
     let maker = id.is_none().then_some((event.source, event.turn_id));
-    span::hash((id, span::name(event, "name"), event.loop_name, maker))
+    span::hash((id, event.name("name"), event.loop_name, maker))
 }
