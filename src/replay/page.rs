@@ -1,9 +1,8 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use super::{PREVIEW_BYTES, WHOLE_PAYLOAD_BYTES};
+use super::preview::{WHOLE_PAYLOAD_BYTES, preview, stand_in};
 use crate::event::{Envelope, Event, Payload};
-use crate::json::{Measure, Text};
 
 /// One read of an agent's replay window. See [`Agent::replay`](crate::Agent::replay).
 #[derive(Debug, Clone, Default)]
@@ -46,17 +45,15 @@ impl ReplayEvent {
 
     /// The first 4,000 bytes or fewer of a truncated payload's JSON text.
     pub fn preview(&self) -> Option<&str> {
-        let json = Some(self.event.payload().as_str()).filter(|_| self.is_truncated())?;
-        Text::trusted(json).cut_at(PREVIEW_BYTES, Measure::Written).map(|end| &json[..end])
+        self.is_truncated().then(|| preview(self.event.payload().as_str()))
     }
 
     /// Its fields. A truncated payload reads as `{"_truncated":true,"preview":"…"}`.
     pub fn envelope(&self) -> Envelope<'_> {
         let mut envelope = self.event.envelope();
         if self.is_truncated() {
-            let stand_in =
-                || serde_json::json!({"_truncated": true, "preview": self.preview()}).to_string();
-            envelope.payload = Payload::trusted(self.stand_in.get_or_init(stand_in));
+            let json = envelope.payload.as_str();
+            envelope.payload = Payload::trusted(self.stand_in.get_or_init(|| stand_in(json)));
         }
         envelope
     }

@@ -1,7 +1,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{ReplayEvent, ReplayPage, WHOLE_PAYLOAD_BYTES};
+use super::page::{ReplayEvent, ReplayPage};
+use super::preview::WHOLE_PAYLOAD_BYTES;
 use crate::event::{Batch, Events, Selection};
 use crate::filter::TypePattern;
 

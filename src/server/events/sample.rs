@@ -21,6 +21,7 @@ use super::frames::write_frame;
 use super::reader::Reader;
 use super::{StreamQuery, control, open, respond};
 use crate::event::{Batch, Envelope, Payload};
+use crate::replay;
 use crate::server::Daemon;
 use crate::server::error::ApiError;
 use crate::server::params::{Integer, Params};
@@ -35,7 +36,6 @@ const MAX_LIMIT: usize = 2000;
 const BYTES_PER_EVENT: usize = 16 << 10;
 /// Room for a tool's result, which has been cut already.
 const WHOLE_PAYLOAD_BYTES: usize = 32 << 10;
-const PREVIEW_BYTES: usize = 4000;
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -184,7 +184,8 @@ impl Sampler {
             control::write(out, "stream.skipped", &Skipped { count, replay: self.is_replay });
         }
         for (cursor, event) in newest_first.into_iter().rev() {
-            let stand_in = stand_in(event.payload.as_str());
+            let json = event.payload.as_str();
+            let stand_in = (json.len() > WHOLE_PAYLOAD_BYTES).then(|| replay::stand_in(json));
             let payload = stand_in.as_deref().map_or(event.payload, Payload::trusted);
             write_frame(out, cursor, &Envelope { payload, ..event });
         }
@@ -203,12 +204,4 @@ impl Matches {
             self.older += oldest.indexes.len();
         }
     }
-}
-
-/// What is sent in place of a payload that is too large, in the form that the replay window uses.
-fn stand_in(json: &str) -> Option<String> {
-    (json.len() > WHOLE_PAYLOAD_BYTES).then(|| {
-        let preview = &json[..json.floor_char_boundary(PREVIEW_BYTES)];
-        serde_json::json!({"_truncated": true, "preview": preview}).to_string()
-    })
 }
