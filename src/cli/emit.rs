@@ -57,7 +57,10 @@ pub fn run(arguments: Arguments) -> Outcome {
         }
     })?;
     if serde_json::from_str(&answer).is_ok_and(|answer: Value| answer["omitted"] == 1) {
-        tracing::warn!("not published: turn.delta needs `umbilical.stream_deltas` in the config");
+        tracing::warn!(
+            "not published: turn.delta needs `umbilical.stream_deltas` in the config, and \
+             agent.loaded and agent.unloaded are the daemon's own"
+        );
     }
     terminal::print(format!("{answer}\n").as_bytes())?;
     Ok(Done::Cleanly)

@@ -16,6 +16,7 @@ use super::{Daemon, off_the_workers};
 use crate::agent::Agent;
 use crate::lines;
 use crate::publish::PublishError;
+use crate::taxonomy::{AgentLoaded, AgentUnloaded, EventPayload};
 use crate::wait::block_on;
 
 /// A larger body would keep an async worker from its other connections for too long.
@@ -35,7 +36,8 @@ struct Verdict {
     /// How many more lines were rejected than are listed.
     #[serde(skip_serializing_if = "is_zero")]
     unlisted: u64,
-    /// How many of the accepted are `turn.delta` events that the agent does not stream.
+    /// How many of the accepted were left out: `agent.loaded`, `agent.unloaded`, and `turn.delta`
+    /// if the agent does not stream it.
     #[serde(skip_serializing_if = "is_zero")]
     omitted: u64,
 }
@@ -116,7 +118,7 @@ async fn publish_body(agent: &Agent, body: &[u8]) -> Result<Verdict, Interrupted
                 continue;
             }
         };
-        if event.event_type == "turn.delta" && !agent.streams_deltas() {
+        if is_omitted(agent, event.event_type) {
             verdict.omitted += 1;
             continue;
         }
@@ -137,6 +139,15 @@ async fn publish_body(agent: &Agent, body: &[u8]) -> Result<Verdict, Interrupted
             Some(confirmed.map_err(|cause| interrupted(pushed, batch.len(), cause))?);
     }
     Ok(verdict)
+}
+
+fn is_omitted(agent: &Agent, event_type: &str) -> bool {
+    match event_type {
+        // The daemon has its own pair, which taps rely on seeing once, first and last.
+        AgentLoaded::TYPE | AgentUnloaded::TYPE => true,
+        "turn.delta" => !agent.streams_deltas(),
+        _ => false,
+    }
 }
 
 impl Verdict {

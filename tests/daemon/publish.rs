@@ -59,6 +59,17 @@ async fn each_bad_line_gets_a_verdict_and_no_line_breaks_a_frame() {
     }
 }
 
+#[tokio::test]
+async fn a_hosts_own_loaded_and_unloaded_are_left_out_and_counted() {
+    let (api, _) = Api::new().await;
+    api.load("a", "{}").await;
+    let mut reader = api.events(LIVE).await;
+    let body = ["agent.loaded", "agent.unloaded", "custom.x"].map(|it| json!({"event_type": it}));
+    let verdict = json!({"accepted": 3, "last_seq": 2, "rejected": [], "omitted": 2});
+    assert_eq!(api.post("a", json!(body).to_string()).await, (200, verdict));
+    assert_eq!(reader.frame().await.unwrap().event, "custom.x");
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn publishers_wait_for_room_and_each_learns_its_own_last_seq() {
     let hub = Hub::builder().backlog_bytes(64 << 10).build();
