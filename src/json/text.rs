@@ -68,9 +68,11 @@ impl<'a> Text<'a> {
 
     pub fn decode_into(self, plain: &mut String) {
         let mut rest = self.0;
-        while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
-            let (char, width) = unescape(&rest[backslash..]);
-            plain.push_str(&rest[..backslash]);
+        while let Some(backslash) = next_backslash(rest.as_bytes()) {
+            if backslash > 0 {
+                plain.push_str(&rest[..backslash]);
+            }
+            let (char, width) = unescape(&rest.as_bytes()[backslash..]);
             plain.push(char);
             rest = rest.get(backslash + width..).unwrap_or_default();
         }
@@ -88,11 +90,11 @@ impl<'a> Text<'a> {
         loop {
             let rest = self.0.get(at..)?;
             let fits = rest.floor_char_boundary(room);
-            let Some(plain) = memchr::memchr(b'\\', &rest.as_bytes()[..fits]) else {
+            let Some(plain) = next_backslash(&rest.as_bytes()[..fits]) else {
                 return (fits < rest.len()).then_some(at + fits);
             };
             (at, room) = (at + plain, room - plain);
-            let (char, width) = unescape(&self.0[at..]);
+            let (char, width) = unescape(&self.0.as_bytes()[at..]);
             let size = if measure == Measure::Decoded { char.len_utf8() } else { width };
             if size > room {
                 return Some(at);
@@ -106,7 +108,7 @@ impl<'a> Text<'a> {
         let mut rest = self.0;
         std::iter::from_fn(move || {
             let (char, width) = match rest.chars().next()? {
-                '\\' => unescape(rest),
+                '\\' => unescape(rest.as_bytes()),
                 char => (char, char.len_utf8()),
             };
             rest = rest.get(width..)?;
@@ -115,12 +117,22 @@ impl<'a> Text<'a> {
     }
 }
 
-fn unescape(escape: &str) -> (char, usize) {
-    let unit =
-        |at: usize| u16::from_str_radix(escape.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let char = match escape.as_bytes().get(1).copied().unwrap_or(b'\\') {
+/// Escapes are seldom far apart, and a call to `memchr` would cost more than the search.
+#[inline(always)]
+fn next_backslash(text: &[u8]) -> Option<usize> {
+    if text.first() == Some(&b'\\') {
+        return Some(0);
+    }
+    position(text, |lane| lane.simd_eq(u8x16::splat(b'\\')), |byte| byte == b'\\')
+}
+
+/// The character that the text's first escape stands for, and the bytes that it takes.
+#[inline(always)]
+fn unescape(escape: &[u8]) -> (char, usize) {
+    let char = match escape.get(1).copied().unwrap_or(b'\\') {
         b'u' => {
-            return match char::decode_utf16([0, 6].into_iter().map_while(unit)).next() {
+            let units = [0, 6].into_iter().map_while(|at| code_unit(escape.get(at..)?));
+            return match char::decode_utf16(units).next() {
                 Some(Ok(char)) => (char, 6 * char.len_utf16()),
                 _ => (char::REPLACEMENT_CHARACTER, 6),
             };
@@ -133,6 +145,14 @@ fn unescape(escape: &str) -> (char, usize) {
         itself => itself.into(),
     };
     (char, 2)
+}
+
+/// The value of the `\u` escape that `text` starts with, whose digits were checked before.
+#[inline(always)]
+fn code_unit(text: &[u8]) -> Option<u16> {
+    let [b'\\', b'u', digits @ ..] = text.first_chunk::<6>()? else { return None };
+    // Letters have bit 6, and count from 1 in their low bits.
+    Some(digits.iter().fold(0, |unit, digit| unit << 4 | u16::from(digit % 16 + digit / 64 * 9)))
 }
 
 /// Appends `plain` as a JSON string, quotes included. The bytes are those of serde_json, which
@@ -164,18 +184,24 @@ pub(crate) fn write_string(out: &mut Vec<u8>, plain: &str) {
 
 #[inline]
 fn first_to_escape(text: &[u8]) -> Option<usize> {
+    let in_lane = |lane: u8x16| {
+        let is = |byte| lane.simd_eq(u8x16::splat(byte));
+        is(b'"') | is(b'\\') | lane.min(u8x16::splat(b' ' - 1)).simd_eq(lane)
+    };
+    position(text, in_lane, |byte| matches!(byte, b'"' | b'\\' | ..b' '))
+}
+
+/// The first byte that passes a test, which is given for 16 bytes and for one.
+#[inline(always)]
+fn position(text: &[u8], in_lane: impl Fn(u8x16) -> u8x16, is_hit: impl Fn(u8) -> bool) -> Option<usize> {
     let (lanes, tail) = text.as_chunks();
     for (index, lane) in lanes.iter().enumerate() {
-        let lane = u8x16::from_array(*lane);
-        let is = |byte| lane.simd_eq(u8x16::splat(byte));
-        let hits =
-            (is(b'"') | is(b'\\') | lane.min(u8x16::splat(b' ' - 1)).simd_eq(lane)).to_bitmask();
+        let hits = in_lane(u8x16::from_array(*lane)).to_bitmask();
         if hits != 0 {
             return Some(16 * index + hits.trailing_zeros() as usize);
         }
     }
-    let in_tail = tail.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
-    Some(16 * lanes.len() + in_tail)
+    Some(16 * lanes.len() + tail.iter().position(|&byte| is_hit(byte))?)
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use umbilical::Outline;
 use umbilical::filter::{When, WhenSet};
 
-use crate::support::{compile, event, outcomes};
+use crate::support::{compile, event, outcomes, outlined};
 
 fn clause() -> impl Strategy<Value = String> {
     let path = || {
@@ -77,7 +78,9 @@ proptest! {
         let mut set = WhenSet::new(&members);
         for payload in &payloads {
             let alone: Vec<_> = members.iter().map(|when| when.test(&event(payload))).collect();
-            prop_assert_eq!(outcomes(&mut set, members.len(), &event(payload)), alone);
+            for event in [event(payload), outlined(payload, &mut Outline::default())] {
+                prop_assert_eq!(&outcomes(&mut set, members.len(), &event), &alone);
+            }
         }
     }
 
@@ -85,7 +88,30 @@ proptest! {
     #[test]
     fn planned_paths_answer_as_the_general_way_does(clause in clause(), payload in payload()) {
         let general = compile(&format!("[event].some(event => {clause})"));
-        prop_assert_eq!(compile(&clause).test(&event(&payload)), general.test(&event(&payload)));
+        for event in [event(&payload), outlined(&payload, &mut Outline::default())] {
+            prop_assert_eq!(compile(&clause).test(&event), general.test(&event));
+        }
+    }
+}
+
+#[test]
+fn names_of_every_length_are_told_apart_however_they_are_written() {
+    let names: Vec<String> = (0..20)
+        .flat_map(|len| (0..=len).map(move |at| (0..len).map(move |it| if it == at { 'b' } else { 'a' })))
+        .map(String::from_iter)
+        .chain([r"\n", "\n"].map(String::from))
+        .collect();
+    for source in ["event.payload.key === #", "event.payload[#] === #"] {
+        let member = |name| compile(&source.replace('#', &format!("{name:?}")));
+        let mut set = WhenSet::new(&names.iter().map(member).collect::<Vec<_>>());
+        for (index, name) in names.iter().enumerate() {
+            for written in [format!("{name:?}"), format!("{name:?}").replacen('a', r"\u0061", 1)] {
+                let payload = format!(r#"{{"key":{written},{written}:{written}}}"#);
+                let outcomes = outcomes(&mut set, names.len(), &outlined(&payload, &mut Outline::default()));
+                let matches: Vec<_> = (0..names.len()).filter(|&it| outcomes[it] == Ok(true)).collect();
+                assert_eq!(matches, [index], "{payload}");
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use umbilical::filter::{Throw, When, WhenSet};
-use umbilical::{Envelope, Payload};
+use umbilical::{Envelope, Outline, Payload};
 
 #[derive(Deserialize)]
 struct Line<'a> {
@@ -52,7 +52,13 @@ pub fn event(payload: &str) -> Envelope<'_> {
     Envelope::new("custom.test", Payload::new(payload).unwrap())
 }
 
+/// As a tap sees it: with the places of its members noted.
+pub fn outlined<'a>(payload: &'a str, outline: &'a mut Outline) -> Envelope<'a> {
+    Envelope::new("custom.test", Payload::outlined(payload, outline).unwrap())
+}
+
 /// The answer, or the message of what was thrown.
 pub fn run(source: &str, payload: &str) -> Result<bool, String> {
-    compile(source).test(&event(payload)).map_err(|throw| throw.to_string())
+    let mut outline = Outline::default();
+    compile(source).test(&outlined(payload, &mut outline)).map_err(|throw| throw.to_string())
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::json::Text;
+use super::names::Names;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Constant {
@@ -35,11 +35,8 @@ impl Scalar {
 /// Distinct constants, numbered in the order in which they were added.
 #[derive(Clone, Default)]
 pub(super) struct Constants {
-    strings: HashMap<Box<str>, usize>,
+    pub strings: Names,
     scalars: HashMap<Scalar, usize>,
-    /// The string, while there is just one: comparing is cheaper than hashing.
-    only_string: Option<(Box<str>, usize)>,
-    longest: usize,
 }
 
 impl Constants {
@@ -51,12 +48,7 @@ impl Constants {
             Constant::Null => Scalar::NULL,
             Constant::Bool(bool) => Scalar::bool(*bool),
             Constant::Number(number) => Scalar::number(*number)?,
-            Constant::String(string) => {
-                let number = *self.strings.entry(string.clone()).or_insert(next);
-                self.only_string = (self.strings.len() == 1).then(|| (string.clone(), number));
-                self.longest = self.longest.max(string.len());
-                return Some(number);
-            }
+            Constant::String(string) => return Some(self.strings.add(string, next)),
         };
         Some(*self.scalars.entry(scalar).or_insert(next))
     }
@@ -64,32 +56,5 @@ impl Constants {
     #[inline]
     pub fn find_scalar(&self, scalar: Scalar) -> Option<usize> {
         self.scalars.get(&scalar).copied()
-    }
-
-    #[inline]
-    pub fn find_str(&self, string: &str) -> Option<usize> {
-        match &self.only_string {
-            Some((only, number)) => (**only == *string).then_some(*number),
-            None if string.len() > self.longest => None,
-            None => self.strings.get(string).copied(),
-        }
-    }
-
-    /// `buffer` is room to decode in.
-    #[inline]
-    pub fn find_text(&self, text: Text, buffer: &mut String) -> Option<usize> {
-        if let Some((only, number)) = &self.only_string {
-            return text.is(only).then_some(*number);
-        }
-        // An escape takes at most six bytes for each byte that it stands for.
-        if text.escaped().len() > 6 * self.longest {
-            return None;
-        }
-        if !text.has_escapes() {
-            return self.find_str(text.escaped());
-        }
-        buffer.clear();
-        text.decode_into(buffer);
-        self.find_str(buffer)
     }
 }

@@ -2,13 +2,10 @@
 
 use std::cell::Cell;
 
-use foldhash::HashMap;
-
+use super::names::Names;
 use crate::event::{Envelope, Payload};
-use crate::json::{Initials, Raw, Text};
+use crate::json::{self, Initials, Raw, Text};
 
-/// Up to this many keys of one object are compared in turn; more are hashed.
-const FEW_KEYS: usize = 4;
 /// A thread keeps a decoding buffer up to this size between events.
 const KEPT_BYTES: usize = 256 << 10;
 
@@ -25,25 +22,9 @@ pub(super) struct Paths(Vec<Path>);
 struct Path {
     parent: Slot,
     key: Box<str>,
-    few: Vec<(Box<str>, Slot)>,
+    children: Names,
     /// Sieves out most other keys by their first byte.
     initials: Initials,
-    many: Option<Box<HashMap<Box<str>, Slot>>>,
-}
-
-impl Path {
-    #[inline(always)]
-    fn child(&self, key: Text, buffer: &mut String) -> Option<Slot> {
-        let Some(many) = &self.many else {
-            return self.few.iter().find(|(name, _)| key.is(name)).map(|&(_, slot)| slot);
-        };
-        if !key.has_escapes() {
-            return many.get(key.escaped()).copied();
-        }
-        buffer.clear();
-        key.decode_into(buffer);
-        many.get(buffer.as_str()).copied()
-    }
 }
 
 impl Paths {
@@ -53,25 +34,20 @@ impl Paths {
 
     pub fn add(&mut self, parent: Slot, key: &str) -> Slot {
         let next = self.0.len();
-        let Path { few, many, initials, .. } = &mut self.0[parent];
-        initials.add(key);
-        if few.len() > FEW_KEYS {
-            *many = Some(Box::new(std::mem::take(few).into_iter().collect()));
-        }
-        let slot = match many {
-            Some(many) => *many.entry(key.into()).or_insert(next),
-            None => match few.iter().find(|(name, _)| **name == *key) {
-                Some(&(_, slot)) => slot,
-                None => {
-                    few.push((key.into(), next));
-                    next
-                }
-            },
-        };
+        self.0[parent].initials.add(key);
+        let slot = self.0[parent].children.add(key, next);
         if slot == next {
             self.0.push(Path { parent, key: key.into(), ..Path::default() });
         }
         slot
+    }
+
+    /// The slot and the value of the payload's `nth` member by its outline, if that is wanted.
+    #[inline(always)]
+    pub fn outlined<'p>(&self, payload: Payload<'p>, nth: usize) -> Option<(Slot, Raw<'p>)> {
+        let root = &self.0[ROOT];
+        let (key, value) = json::member_at(payload.raw(), payload.outline, nth, root.initials)?;
+        Some((root.children.find(key)?, value))
     }
 
     /// Adds all of `other`, and gives the slot here of each slot there.
@@ -91,7 +67,6 @@ struct Scratch {
     now: u64,
     marks: Vec<Mark>,
     top_level: Vec<Slot>,
-    short: String,
     decoded: String,
     /// The event, address and length of the text in `decoded`.
     decoded_from: (u64, usize, usize),
@@ -125,8 +100,8 @@ impl<'e> Fields<'e> {
             scratch.marks.resize(paths.0.len(), Mark::default());
         }
         let result = read(&mut Fields { event, paths: &paths.0, scratch: &mut scratch });
-        if scratch.decoded.capacity() + scratch.short.capacity() > KEPT_BYTES {
-            (scratch.decoded, scratch.short) = Default::default();
+        if scratch.decoded.capacity() > KEPT_BYTES {
+            scratch.decoded = String::new();
         }
         // A thread that is ending has nowhere to keep it.
         _ = SCRATCH.try_with(|kept| kept.set(Some(scratch)));
@@ -172,7 +147,7 @@ impl<'e> Fields<'e> {
 
     #[inline(never)]
     fn scan(&mut self, slot: Slot, object: Raw) {
-        let Scratch { now, marks, top_level, short, .. } = &mut *self.scratch;
+        let Scratch { now, marks, top_level, .. } = &mut *self.scratch;
         let (path, origin) = (&self.paths[slot], self.event.payload.as_str().as_ptr().addr());
         marks[slot].scanned_at = *now;
         let object = if slot == ROOT {
@@ -185,7 +160,7 @@ impl<'e> Fields<'e> {
             path.initials,
             #[inline(always)]
             |key, value| {
-                let Some(child) = path.child(key, short) else { return };
+                let Some(child) = path.children.find(key) else { return };
                 let mark = &mut marks[child];
                 if slot == ROOT && mark.found_at != *now {
                     top_level.push(child);
@@ -195,12 +170,6 @@ impl<'e> Fields<'e> {
                 mark.end = mark.start + value.json().len();
             },
         );
-    }
-
-    /// Room to decode a short string in.
-    #[inline]
-    pub fn buffer(&mut self) -> &mut String {
-        &mut self.scratch.short
     }
 
     /// `text` decoded, until the next call. Readers of one field in a row share the work.

@@ -8,6 +8,7 @@ mod error;
 mod escape;
 mod fields;
 mod inherited;
+mod names;
 mod needle;
 mod number;
 mod plan;
@@ -32,6 +33,7 @@ use crate::event::Envelope;
 use fields::Fields;
 use plan::Program;
 use run::{Budget, Machine};
+use tree::Expr;
 
 /// A compiled `when` expression. It gives JavaScript's answer, or it does not compile.
 ///
@@ -62,17 +64,28 @@ impl When {
     /// Whether the expression is truthy for this event. A throw means no match.
     pub fn test(&self, event: &Envelope) -> Result<bool, Throw> {
         let program = &*self.0;
-        Fields::with(&program.paths, event, |fields| {
-            let mut budget = Budget::of(event);
-            let mut clauses = &program.clauses[..];
-            if let Some((probe, choices)) = &program.first_probe
-                && let Some(way) = probe.way(fields, choices)
-            {
-                if way.map_err(Throw::clone)?.is_none() {
-                    return Ok(false);
-                }
-                clauses = &clauses[1..];
+        let mut clauses = &program.clauses[..];
+        if let Some((probe, choices)) = &program.first_probe
+            && !event.payload.outline.is_empty()
+        {
+            let members = (0..event.payload.outline.len()).rev();
+            let mut wanted = members.filter_map(|nth| program.paths.outlined(event.payload, nth));
+            let value = wanted.find(|&(slot, _)| slot == probe.slot).map(|(_, value)| value);
+            match probe.way(value, choices) {
+                Some(Ok(Some(_))) if clauses.len() == 1 => return Ok(true),
+                Some(Ok(Some(_))) => clauses = &clauses[1..],
+                Some(Ok(None)) => return Ok(false),
+                Some(Err(throw)) => return Err(throw.clone()),
+                None => {}
             }
+        }
+        self.test_clauses(clauses, event)
+    }
+
+    #[inline(never)]
+    fn test_clauses(&self, clauses: &[Expr], event: &Envelope) -> Result<bool, Throw> {
+        Fields::with(&self.0.paths, event, |fields| {
+            let mut budget = Budget::of(event);
             for clause in clauses {
                 let arena = run::Arena::default();
                 let mut machine = Machine::new(fields, None, &arena, &mut budget);

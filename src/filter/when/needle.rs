@@ -21,6 +21,7 @@ pub(super) enum Place {
 }
 
 /// A substring to look for in a certain place.
+#[derive(Clone)]
 pub(super) struct Needle<'n> {
     place: Place,
     part: Cow<'n, str>,
@@ -28,6 +29,7 @@ pub(super) struct Needle<'n> {
     searcher: Option<Box<Searcher>>,
 }
 
+#[derive(Clone)]
 struct Searcher {
     finder: Finder<'static>,
     /// Whether JSON can write each of its characters as itself.

@@ -5,11 +5,12 @@
 
 use super::constant::{Constants, Scalar};
 use super::fields::{Fields, Paths, Slot};
+use super::needle::Needle;
 use super::run::{Arena, Budget, Machine};
 use super::tree::{Binary, Coercion, Expr, Field, Kind, Link, Step};
 use super::{Throw, number};
 use crate::event::{Envelope, Payload};
-use crate::json;
+use crate::json::{self, Raw};
 
 /// Where a clause leads: to one of an equality's choices, to 0 if it is another clause that holds,
 /// or nowhere.
@@ -21,9 +22,15 @@ pub(super) struct Probe {
     comparison: Comparison,
 }
 
+// A tag of its own is quicker to test than one hidden in the needle.
+#[repr(u8)]
 enum Comparison {
-    Equality(Coercion),
+    /// With where `false` and `true` lead.
+    Identity([Way; 2]),
+    /// `==` with strings.
+    Equality,
     Threshold(Binary, f64),
+    Search(Needle<'static>),
     Other,
 }
 
@@ -31,7 +38,15 @@ impl Probe {
     /// `paths` are those of the clause's own program, and so is the probe's slot.
     pub fn new(clause: &Expr, paths: &Paths, choices: &Constants) -> Option<Self> {
         let (subject, comparison) = match &clause.kind {
-            Kind::OneOf(one_of) => (&one_of.subject, Comparison::Equality(one_of.coercion)),
+            Kind::OneOf(one_of) => {
+                let way_of = |bool| choices.find_scalar(Scalar::bool(bool));
+                let comparison = match one_of.coercion {
+                    Coercion::None => Comparison::Identity([false, true].map(way_of)),
+                    Coercion::Primitive => Comparison::Equality,
+                    Coercion::Number => Comparison::Other,
+                };
+                (&one_of.subject, comparison)
+            }
             Kind::Threshold(operator, subject, limit) => {
                 (&**subject, Comparison::Threshold(*operator, *limit))
             }
@@ -53,27 +68,37 @@ impl Probe {
                 .way(clause, choices)
                 .map_err(Throw::clone)
         });
-        let comparison = if rest.is_empty() { comparison } else { Comparison::Other };
+        let comparison = match (comparison, rest) {
+            (comparison, []) => comparison,
+            (Comparison::Other, [Link { step: Step::Call(call), .. }]) => {
+                call.needle.clone().map_or(Comparison::Other, Comparison::Search)
+            }
+            _ => Comparison::Other,
+        };
         Some(Self { slot: key.slot?, when_absent, comparison })
     }
 
-    /// `None` if this takes the general evaluator.
+    /// Where the field's `value` leads. `None` if this takes the general evaluator.
     #[inline(always)]
-    pub fn way(&self, fields: &mut Fields, choices: &Constants) -> Option<Result<Way, &Throw>> {
-        let Some(value) = fields.get_top_level(self.slot) else {
+    pub fn way(&self, value: Option<Raw>, choices: &Constants) -> Option<Result<Way, &Throw>> {
+        let Some(value) = value else {
             return Some(self.when_absent.as_ref().copied());
         };
-        Some(Ok(match (&self.comparison, value.kind()) {
-            (Comparison::Equality(Coercion::None | Coercion::Primitive), json::Kind::String) => {
-                choices.find_text(value.as_text()?, fields.buffer())
+        let way = if let Some(text) = value.as_text() {
+            match &self.comparison {
+                Comparison::Identity(_) | Comparison::Equality => choices.strings.find(text),
+                Comparison::Search(needle) => needle.is_in_escaped(text)?.then_some(0),
+                _ => return None,
             }
-            (Comparison::Equality(Coercion::None), json::Kind::Bool) => {
-                choices.find_scalar(Scalar::bool(value.json() == "true"))
+        } else {
+            match (&self.comparison, value.kind()) {
+                (Comparison::Identity(ways), json::Kind::Bool) => ways[usize::from(value.json() == "true")],
+                (Comparison::Threshold(operator, limit), json::Kind::Number) => {
+                    operator.accepts(number::from_json(value.json()).partial_cmp(limit)).then_some(0)
+                }
+                _ => return None,
             }
-            (Comparison::Threshold(operator, limit), json::Kind::Number) => {
-                operator.accepts(number::from_json(value.json()).partial_cmp(limit)).then_some(0)
-            }
-            _ => return None,
-        }))
+        };
+        Some(Ok(way))
     }
 }

@@ -10,7 +10,8 @@ use super::probe::{Probe, Way};
 use super::run::{Arena, Budget, Machine};
 use super::tree::{Coercion, Expr, Kind};
 use super::{Throw, When};
-use crate::event::Envelope;
+use crate::event::{Envelope, Payload};
+use crate::json::Raw;
 
 /// How many of an expression's leading clauses can be shared with others.
 const MAX_SHARED_CLAUSES: usize = 8;
@@ -37,21 +38,26 @@ pub struct WhenSet {
     members: Vec<Member>,
     paths: Paths,
     root: Branch,
-    /// Forks that nothing passes unless the payload has a certain top-level key, by its slot.
+    /// The first forks that look at one top-level field, by its slot. They are not in `root`.
     forks_by_key: Vec<Vec<Fork>>,
+    /// The places there of those that do not simply end when their field is absent.
+    minding_absence: Vec<(Slot, usize)>,
+    /// The places there of those that this event's outline did not settle.
+    unsettled: Vec<(Slot, usize)>,
 }
 
 struct Member {
     when: When,
     /// The set's slot for each of the expression's own.
     slots: Box<[Slot]>,
-    clause_count: usize,
 }
 
 /// The members that have passed the same number of clauses by the same way.
 #[derive(Default)]
 struct Branch {
     forks: Vec<Fork>,
+    /// Those that have no clause left.
+    matches: Vec<usize>,
     /// Those that go on alone.
     singles: Vec<usize>,
 }
@@ -72,25 +78,87 @@ impl WhenSet {
         let member = |when: &When| Member {
             when: when.clone(),
             slots: paths.merge(&when.0.paths),
-            clause_count: when.0.clauses.len(),
         };
         let members: Vec<Member> = members.into_iter().map(member).collect();
         let mut root = Branch::new(&members, (0..members.len()).collect(), 0);
-        let mut forks_by_key = Vec::new();
-        root.fork_all_by_key(&mut forks_by_key);
-        Self { members, paths, root, forks_by_key }
+        let (mut forks_by_key, mut minding_absence) = (Vec::<Vec<_>>::new(), Vec::new());
+        for fork in std::mem::take(&mut root.forks) {
+            let Some(probe) = &fork.probe else {
+                root.forks.push(fork);
+                continue;
+            };
+            forks_by_key.resize_with(forks_by_key.len().max(probe.slot + 1), Vec::new);
+            if probe.when_absent != Ok(None) {
+                minding_absence.push((probe.slot, forks_by_key[probe.slot].len()));
+            }
+            forks_by_key[probe.slot].push(fork);
+        }
+        Self { members, paths, root, forks_by_key, minding_absence, unsettled: Vec::new() }
     }
 
     /// Reports each member that matches and each that throws, once and in no particular order.
-    pub fn evaluate(
+    pub fn evaluate(&mut self, event: &Envelope, report: impl FnMut(usize, Result<(), &Throw>)) {
+        self.evaluate_lazily(event.payload, || *event, report);
+    }
+
+    /// [`evaluate`](Self::evaluate), which most often needs no more of the event than its payload.
+    #[inline(always)]
+    pub(crate) fn evaluate_lazily<'e>(
         &mut self,
-        event: &Envelope,
+        payload: Payload,
+        event: impl FnOnce() -> Envelope<'e>,
         mut report: impl FnMut(usize, Result<(), &Throw>),
     ) {
+        let is_outlined = !payload.outline.is_empty() && self.forks_by_key.len() <= u64::BITS as usize;
+        if is_outlined {
+            self.settle_by_outline(payload, &mut report);
+            if self.unsettled.is_empty() && self.root.is_end() && self.root.matches.is_empty() {
+                return;
+            }
+        }
+        self.walk(&event(), is_outlined, &mut report);
+    }
+
+    /// Takes the forks that are answered by one comparison, and notes the others.
+    #[inline(always)]
+    fn settle_by_outline(&mut self, payload: Payload, report: &mut impl FnMut(usize, Result<(), &Throw>)) {
+        self.unsettled.clear();
+        let mut seen = 0u64;
+        // Backwards, as the last of two equal keys counts.
+        for nth in (0..payload.outline.len()).rev() {
+            let Some((slot, value)) = self.paths.outlined(payload, nth) else { continue };
+            let Some(forks) = self.forks_by_key.get(slot).filter(|_| seen >> slot & 1 == 0) else { continue };
+            seen |= 1 << slot;
+            for (index, fork) in forks.iter().enumerate() {
+                if fork.settle(Some(value), report).is_none() {
+                    self.unsettled.push((slot, index));
+                }
+            }
+        }
+        for &(slot, index) in &self.minding_absence {
+            if seen >> slot & 1 == 0 && self.forks_by_key[slot][index].settle(None, report).is_none() {
+                self.unsettled.push((slot, index));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn walk(&self, event: &Envelope, is_outlined: bool, report: &mut impl FnMut(usize, Result<(), &Throw>)) {
         Fields::with(&self.paths, event, |fields| {
             let budget = Budget::of(event);
-            let mut walk = Walk { members: &self.members, fields, report: &mut report };
+            let mut walk = Walk { members: &self.members, fields, report };
             walk.branch(&self.root, 0, budget);
+            if is_outlined {
+                for &(slot, index) in &self.unsettled {
+                    walk.fork(&self.forks_by_key[slot][index], 0, budget);
+                }
+                return;
+            }
+            for &(slot, index) in &self.minding_absence {
+                if walk.fields.get_top_level(slot).is_none() {
+                    walk.fork(&self.forks_by_key[slot][index], 0, budget);
+                }
+            }
             let mut nth = 0;
             while !self.forks_by_key.is_empty()
                 && let Some(slot) = walk.fields.top_level(nth)
@@ -133,6 +201,7 @@ impl Branch {
         for member in members {
             match all[member].subject(depth) {
                 Some(subject) => groups.entry(subject).or_default().push(member),
+                None if depth == all[member].clauses().len() => branch.matches.push(member),
                 None => branch.singles.push(member),
             }
         }
@@ -149,20 +218,24 @@ impl Branch {
         branch
     }
 
-    fn fork_all_by_key(&mut self, by_key: &mut Vec<Vec<Fork>>) {
-        for fork in std::mem::take(&mut self.forks) {
-            match fork.probe {
-                Some(Probe { slot, when_absent: Ok(None), .. }) => {
-                    by_key.resize_with(by_key.len().max(slot + 1), Vec::new);
-                    by_key[slot].push(fork);
-                }
-                _ => self.forks.push(fork),
-            }
-        }
+    #[inline(always)]
+    fn is_end(&self) -> bool {
+        self.forks.is_empty() && self.singles.is_empty()
     }
 }
 
 impl Fork {
+    /// Reports all its members' outcomes if its field's `value` is enough for that, or else none.
+    #[inline(always)]
+    fn settle(&self, value: Option<Raw>, report: &mut impl FnMut(usize, Result<(), &Throw>)) -> Option<()> {
+        let way = self.probe.as_ref()?.way(value, &self.choices)?;
+        if let Some(way) = self.or_report(way, report) {
+            let branch = Some(&self.branches[way]).filter(|branch| branch.is_end())?;
+            branch.matches.iter().for_each(|&member| report(member, Ok(())));
+        }
+        Some(())
+    }
+
     /// A throw is every member's.
     #[inline(always)]
     fn or_report(
@@ -222,12 +295,11 @@ struct Walk<'w, 'e, Report> {
 impl<Report: FnMut(usize, Result<(), &Throw>)> Walk<'_, '_, Report> {
     #[inline(always)]
     fn branch(&mut self, branch: &Branch, depth: usize, budget: Budget) {
+        for &member in &branch.matches {
+            (self.report)(member, Ok(()));
+        }
         for &member in &branch.singles {
-            if depth == self.members[member].clause_count {
-                (self.report)(member, Ok(()));
-            } else {
-                self.single(member, depth, budget);
-            }
+            self.single(member, depth, budget);
         }
         for fork in &branch.forks {
             self.fork(fork, depth, budget);
@@ -249,7 +321,7 @@ impl<Report: FnMut(usize, Result<(), &Throw>)> Walk<'_, '_, Report> {
     }
 
     fn fork(&mut self, fork: &Fork, depth: usize, mut budget: Budget) {
-        let way = match fork.probe.as_ref().and_then(|probe| probe.way(self.fields, &fork.choices))
+        let way = match fork.probe.as_ref().and_then(|probe| probe.way(self.fields.get_top_level(probe.slot), &fork.choices))
         {
             Some(way) => fork.or_report(way, self.report),
             None => self.evaluate(fork, depth, &mut budget),

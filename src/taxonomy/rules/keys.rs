@@ -100,8 +100,8 @@ impl Keys {
             self.endings[2][usize::from(third)],
         ];
         // An escape that reaches into the last three bytes starts within the last eight.
-        let has_escape = match text.last_chunk::<8>() {
-            Some(tail) => tail.iter().fold(false, |seen, byte| seen | (*byte == b'\\')),
+        let has_escape = match text.last_chunk::<16>() {
+            Some(&tail) => matches(tail, b'\\') >> 8 != 0,
             None => text.contains(&b'\\'),
         };
         let unsure = (last & UNSURE != 0)
@@ -114,21 +114,33 @@ impl Keys {
 /// Colons are so close together in JSON that one mask for 64 bytes beats a search for each.
 #[inline]
 fn any_colon(json: &[u8], test: impl Fn(usize) -> bool) -> bool {
-    let (blocks, rest) = json.as_chunks::<64>();
-    let mut last = [0; 64];
-    last[..rest.len()].copy_from_slice(rest);
-    for (index, block) in blocks.iter().chain([&last]).enumerate() {
-        let mut colons = block.as_chunks::<16>().0.iter().rev().fold(0, |colons, lane| {
-            colons << 16 | u64::from(u8x16::from(*lane).simd_eq(u8x16::splat(b':')).to_bitmask())
-        });
+    let mut padded = [0; 64];
+    for start in (0..json.len()).step_by(64) {
+        // The last block overlaps the one before, as a padded copy is slow to read.
+        let end = json.len().min(start + 64);
+        let (block, overlap) = match json[..end].last_chunk::<64>() {
+            Some(block) => (block, start + 64 - end),
+            None => {
+                padded[..end].copy_from_slice(json);
+                (&padded, 0)
+            }
+        };
+        let lanes = block.as_chunks().0.iter().rev();
+        let mut colons = lanes.fold(0, |colons, &lane| colons << 16 | matches(lane, b':')) >> overlap;
         while colons != 0 {
-            if test(index * 64 + colons.trailing_zeros() as usize) {
+            if test(start + colons.trailing_zeros() as usize) {
                 return true;
             }
             colons &= colons - 1;
         }
     }
     false
+}
+
+/// A bit for each byte that is `byte`.
+#[inline]
+fn matches(lane: [u8; 16], byte: u8) -> u64 {
+    u8x16::from(lane).simd_eq(u8x16::splat(byte)).to_bitmask().into()
 }
 
 fn fold(name: impl Iterator<Item = char>) -> impl Iterator<Item = char> {

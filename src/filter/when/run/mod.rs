@@ -106,8 +106,8 @@ impl<'a, 'e> Machine<'a, 'e> {
             _ => subject,
         };
         let scalar = match subject {
-            Value::Text(text) => return Ok(choices.find_text(text, self.fields.buffer())),
-            Value::Str(string) => return Ok(choices.find_str(string)),
+            Value::Text(text) => return Ok(choices.strings.find(text)),
+            Value::Str(string) => return Ok(choices.strings.find_plain(string)),
             Value::Undefined => Some(Scalar::UNDEFINED),
             Value::Null => Some(Scalar::NULL),
             Value::True | Value::False => Some(Scalar::bool(subject.is_truthy())),
