@@ -193,7 +193,11 @@ fn first_to_escape(text: &[u8]) -> Option<usize> {
 
 /// The first byte that passes a test, which is given for 16 bytes and for one.
 #[inline(always)]
-fn position(text: &[u8], in_lane: impl Fn(u8x16) -> u8x16, is_hit: impl Fn(u8) -> bool) -> Option<usize> {
+fn position(
+    text: &[u8],
+    in_lane: impl Fn(u8x16) -> u8x16,
+    is_hit: impl Fn(u8) -> bool,
+) -> Option<usize> {
     let (lanes, tail) = text.as_chunks();
     for (index, lane) in lanes.iter().enumerate() {
         let hits = in_lane(u8x16::from_array(*lane)).to_bitmask();

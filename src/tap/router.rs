@@ -201,13 +201,13 @@ impl<N: Copy> Router<N> {
             let Some(conditions) = route.conditions else { continue };
             let Conditions { lanes, set } = &mut self.conditions[conditions];
             for index in events {
-                let event = batch.envelope(index);
-                set.evaluate(&event, |member, verdict| {
+                let event = || batch.envelope(index);
+                set.evaluate_lazily(batch.payload(index), event, |member, verdict| {
                     let lane = lanes[member];
                     self.busy_lanes.insert(lane);
                     match verdict {
                         Ok(()) => self.lanes[lane].matches.insert(index),
-                        Err(throw) => self.lanes[lane].threw(&event, throw),
+                        Err(throw) => self.lanes[lane].threw(&event(), throw),
                     }
                 });
             }

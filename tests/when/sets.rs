@@ -97,7 +97,9 @@ proptest! {
 #[test]
 fn names_of_every_length_are_told_apart_however_they_are_written() {
     let names: Vec<String> = (0..20)
-        .flat_map(|len| (0..=len).map(move |at| (0..len).map(move |it| if it == at { 'b' } else { 'a' })))
+        .flat_map(|len| {
+            (0..=len).map(move |at| (0..len).map(move |it| if it == at { 'b' } else { 'a' }))
+        })
         .map(String::from_iter)
         .chain([r"\n", "\n"].map(String::from))
         .collect();
@@ -107,8 +109,10 @@ fn names_of_every_length_are_told_apart_however_they_are_written() {
         for (index, name) in names.iter().enumerate() {
             for written in [format!("{name:?}"), format!("{name:?}").replacen('a', r"\u0061", 1)] {
                 let payload = format!(r#"{{"key":{written},{written}:{written}}}"#);
-                let outcomes = outcomes(&mut set, names.len(), &outlined(&payload, &mut Outline::default()));
-                let matches: Vec<_> = (0..names.len()).filter(|&it| outcomes[it] == Ok(true)).collect();
+                let outcomes =
+                    outcomes(&mut set, names.len(), &outlined(&payload, &mut Outline::default()));
+                let matches: Vec<_> =
+                    (0..names.len()).filter(|&it| outcomes[it] == Ok(true)).collect();
                 assert_eq!(matches, [index], "{payload}");
             }
         }

@@ -92,10 +92,12 @@ impl Probe {
             }
         } else {
             match (&self.comparison, value.kind()) {
-                (Comparison::Identity(ways), json::Kind::Bool) => ways[usize::from(value.json() == "true")],
-                (Comparison::Threshold(operator, limit), json::Kind::Number) => {
-                    operator.accepts(number::from_json(value.json()).partial_cmp(limit)).then_some(0)
+                (Comparison::Identity(ways), json::Kind::Bool) => {
+                    ways[usize::from(value.json() == "true")]
                 }
+                (Comparison::Threshold(operator, limit), json::Kind::Number) => operator
+                    .accepts(number::from_json(value.json()).partial_cmp(limit))
+                    .then_some(0),
                 _ => return None,
             }
         };

@@ -75,10 +75,7 @@ impl WhenSet {
     /// Members are numbered from 0, in the order given.
     pub fn new<'a>(members: impl IntoIterator<Item = &'a When>) -> Self {
         let mut paths = Paths::new();
-        let member = |when: &When| Member {
-            when: when.clone(),
-            slots: paths.merge(&when.0.paths),
-        };
+        let member = |when: &When| Member { when: when.clone(), slots: paths.merge(&when.0.paths) };
         let members: Vec<Member> = members.into_iter().map(member).collect();
         let mut root = Branch::new(&members, (0..members.len()).collect(), 0);
         let (mut forks_by_key, mut minding_absence) = (Vec::<Vec<_>>::new(), Vec::new());
@@ -109,7 +106,8 @@ impl WhenSet {
         event: impl FnOnce() -> Envelope<'e>,
         mut report: impl FnMut(usize, Result<(), &Throw>),
     ) {
-        let is_outlined = !payload.outline.is_empty() && self.forks_by_key.len() <= u64::BITS as usize;
+        let is_outlined =
+            !payload.outline.is_empty() && self.forks_by_key.len() <= u64::BITS as usize;
         if is_outlined {
             self.settle_by_outline(payload, &mut report);
             if self.unsettled.is_empty() && self.root.is_end() && self.root.matches.is_empty() {
@@ -121,13 +119,19 @@ impl WhenSet {
 
     /// Takes the forks that are answered by one comparison, and notes the others.
     #[inline(always)]
-    fn settle_by_outline(&mut self, payload: Payload, report: &mut impl FnMut(usize, Result<(), &Throw>)) {
+    fn settle_by_outline(
+        &mut self,
+        payload: Payload,
+        report: &mut impl FnMut(usize, Result<(), &Throw>),
+    ) {
         self.unsettled.clear();
         let mut seen = 0u64;
         // Backwards, as the last of two equal keys counts.
         for nth in (0..payload.outline.len()).rev() {
             let Some((slot, value)) = self.paths.outlined(payload, nth) else { continue };
-            let Some(forks) = self.forks_by_key.get(slot).filter(|_| seen >> slot & 1 == 0) else { continue };
+            let Some(forks) = self.forks_by_key.get(slot).filter(|_| seen >> slot & 1 == 0) else {
+                continue;
+            };
             seen |= 1 << slot;
             for (index, fork) in forks.iter().enumerate() {
                 if fork.settle(Some(value), report).is_none() {
@@ -136,14 +140,21 @@ impl WhenSet {
             }
         }
         for &(slot, index) in &self.minding_absence {
-            if seen >> slot & 1 == 0 && self.forks_by_key[slot][index].settle(None, report).is_none() {
+            if seen >> slot & 1 == 0
+                && self.forks_by_key[slot][index].settle(None, report).is_none()
+            {
                 self.unsettled.push((slot, index));
             }
         }
     }
 
     #[inline(never)]
-    fn walk(&self, event: &Envelope, is_outlined: bool, report: &mut impl FnMut(usize, Result<(), &Throw>)) {
+    fn walk(
+        &self,
+        event: &Envelope,
+        is_outlined: bool,
+        report: &mut impl FnMut(usize, Result<(), &Throw>),
+    ) {
         Fields::with(&self.paths, event, |fields| {
             let budget = Budget::of(event);
             let mut walk = Walk { members: &self.members, fields, report };
@@ -227,7 +238,11 @@ impl Branch {
 impl Fork {
     /// Reports all its members' outcomes if its field's `value` is enough for that, or else none.
     #[inline(always)]
-    fn settle(&self, value: Option<Raw>, report: &mut impl FnMut(usize, Result<(), &Throw>)) -> Option<()> {
+    fn settle(
+        &self,
+        value: Option<Raw>,
+        report: &mut impl FnMut(usize, Result<(), &Throw>),
+    ) -> Option<()> {
         let way = self.probe.as_ref()?.way(value, &self.choices)?;
         if let Some(way) = self.or_report(way, report) {
             let branch = Some(&self.branches[way]).filter(|branch| branch.is_end())?;
@@ -321,7 +336,10 @@ impl<Report: FnMut(usize, Result<(), &Throw>)> Walk<'_, '_, Report> {
     }
 
     fn fork(&mut self, fork: &Fork, depth: usize, mut budget: Budget) {
-        let way = match fork.probe.as_ref().and_then(|probe| probe.way(self.fields.get_top_level(probe.slot), &fork.choices))
+        let way = match fork
+            .probe
+            .as_ref()
+            .and_then(|probe| probe.way(self.fields.get_top_level(probe.slot), &fork.choices))
         {
             Some(way) => fork.or_report(way, self.report),
             None => self.evaluate(fork, depth, &mut budget),

@@ -126,7 +126,8 @@ fn any_colon(json: &[u8], test: impl Fn(usize) -> bool) -> bool {
             }
         };
         let lanes = block.as_chunks().0.iter().rev();
-        let mut colons = lanes.fold(0, |colons, &lane| colons << 16 | matches(lane, b':')) >> overlap;
+        let mut colons =
+            lanes.fold(0, |colons, &lane| colons << 16 | matches(lane, b':')) >> overlap;
         while colons != 0 {
             if test(start + colons.trailing_zeros() as usize) {
                 return true;
