@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
-use tokio::runtime::{Builder, Runtime};
 use umbilical::StateFolder;
 
 use super::discovery::{self, DEFAULT_ADDRESS, Running};
@@ -170,14 +169,4 @@ fn is_same_place(a: &Url, b: &Url) -> bool {
 
 pub fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-/// Runs a client's work on this thread.
-pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    runtime()?.block_on(work)
-}
-
-/// A runtime with no thread of its own.
-pub fn runtime() -> Result<Runtime, Failure> {
-    Builder::new_current_thread().enable_all().build().map_err(Failure::of)
 }

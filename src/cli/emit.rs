@@ -1,5 +1,6 @@
 //! `umbilical emit`.
 
+use std::fmt::Display;
 use std::io::{self, Read};
 
 use reqwest::Method;
@@ -8,11 +9,11 @@ use serde_json::Value;
 use umbilical::Payload;
 use umbilical::config::unknown_type_warning;
 
-use super::client::{self, Client, Target};
+use super::client::{Client, Target};
 use super::exit::{Done, Failure, Outcome};
-use super::terminal;
+use super::{runtime, terminal};
 
-/// Past the limit of a payload, so that one that is too large is refused as such.
+/// A payload at its limit, with room for white space around it.
 const MAX_INPUT_BYTES: u64 = 17 << 20;
 
 /// Publish one event to a daemon's agent
@@ -44,7 +45,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let (event_type, payload) = (Value::from(event_type), payload.as_str());
     let body = format!(r#"{{"event_type":{event_type},"payload":{payload}}}"#);
     let client = Client::new(target)?;
-    let answer = client::block_on(async {
+    let answer = runtime::block_on(async {
         let unreachable = |error| Failure::Message(client.unreachable(&error));
         let request =
             client.request(Method::POST, &["agents", &agent_id, "umbilical", "events"], &[]);
@@ -67,6 +68,11 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn read_input() -> Result<String, Failure> {
-    io::read_to_string(io::stdin().take(MAX_INPUT_BYTES))
-        .map_err(|error| Failure::Message(format!("cannot read standard input: {error}")))
+    let unreadable = |why: &dyn Display| Failure::Message(format!("standard input: {why}"));
+    let mut bytes = Vec::new();
+    let read = io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
+    if read.map_err(|error| unreadable(&error))? as u64 == MAX_INPUT_BYTES {
+        return Err(unreadable(&"a payload can be at most 16 MiB"));
+    }
+    String::from_utf8(bytes).map_err(|error| unreadable(&error))
 }

@@ -12,6 +12,7 @@ mod input;
 mod progress;
 mod rejections;
 mod run;
+mod runtime;
 mod selection;
 mod serve;
 mod signals;

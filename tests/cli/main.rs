@@ -91,6 +91,15 @@ fn bad_usage_is_status_2() {
 }
 
 #[test]
+fn emit_refuses_a_payload_over_the_limit_as_such_wherever_the_limit_cuts_it() {
+    for key in ["a", "ab"] {
+        let payload = format!(r#"{{"{key}": "{}"}}"#, "é".repeat(9 << 20));
+        let arguments = ["emit", "a", "custom.x", "-", "--state", "no/such/folder"];
+        umbilical(&arguments, &payload).expect(2, &["at most 16 MiB"]);
+    }
+}
+
+#[test]
 fn completions_know_the_subcommands_and_their_options() {
     for shell in ["bash", "fish", "zsh"] {
         let output = umbilical(&["completions", shell], "");

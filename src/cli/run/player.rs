@@ -12,7 +12,7 @@ use umbilical::{Agent, PublishBatch};
 use super::feed::Feed;
 use crate::cli::exit::Failure;
 use crate::cli::rejections::Rejections;
-use crate::cli::{client, terminal};
+use crate::cli::{runtime, terminal};
 
 /// How much is published before the taps must catch up.
 const MAX_BYTES_AHEAD: usize = 4 << 20;
@@ -50,7 +50,7 @@ impl<'a> Player<'a> {
         let config = agent.config();
         let stdout_taps = config.taps.iter().filter(|tap| tap.lambda == "builtin:stdout");
         Ok(Self {
-            runtime: client::runtime()?,
+            runtime: runtime::new()?,
             tally: Tally::default(),
             rejections: Rejections::new(),
             agent,

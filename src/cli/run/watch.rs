@@ -12,7 +12,7 @@ use super::feed::Cutter;
 use super::summary;
 use crate::cli::exit::{self, Done, Failure};
 use crate::cli::signals::{Signals, Status};
-use crate::cli::{client, terminal};
+use crate::cli::{runtime, terminal};
 
 /// How long a stopped run waits for taps that finish nothing. In steps, so that a machine that was
 /// suspended meanwhile does not take its taps for stuck.
@@ -27,7 +27,7 @@ pub struct Watch {
 impl Watch {
     /// Signals wait from now on.
     pub fn new() -> Result<Self, Failure> {
-        let runtime = client::runtime()?;
+        let runtime = runtime::new()?;
         let signals = runtime.block_on(async { Signals::listen() }).map_err(Failure::of)?;
         Ok(Self { runtime, signals })
     }

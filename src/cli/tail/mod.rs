@@ -6,8 +6,9 @@ mod fleet;
 mod printer;
 
 use self::printer::Printer;
-use super::client::{self, Client, Target};
+use super::client::{Client, Target};
 use super::exit::{Failure, Outcome};
+use super::runtime;
 use super::selection::Selection;
 use super::terminal::output_closed;
 
@@ -39,7 +40,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let printer = Printer::new(agent, selection.compile()?, json);
     #[cfg(feature = "nats")]
     if let Some(url) = target.fleet_url() {
-        return client::block_on(async {
+        return runtime::block_on(async {
             tokio::select! {
                 Err(failure) = fleet::follow(url.as_str(), printer, new) => Err(failure),
                 () = output_closed() => Err(Failure::ClosedPipe),
@@ -47,7 +48,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         });
     }
     let client = Client::new(target)?;
-    client::block_on(async {
+    runtime::block_on(async {
         tokio::select! {
             failure = daemon::follow(client, printer, new) => Err(failure),
             () = output_closed() => Err(Failure::ClosedPipe),
