@@ -2,7 +2,7 @@ use loom::alloc::Track;
 use loom::thread;
 
 use crate::model;
-use crate::ring::{self, CELL, Pushed, Reader, Refusal, Ring};
+use crate::ring::{self, CELL, MARK, Pushed, Reader, Refusal, Ring};
 
 const NO_LIMIT: usize = usize::MAX;
 
@@ -12,9 +12,9 @@ pub fn push<T>(ring: &Ring<T>, cells: usize, limit: usize, mark: u8) -> Result<P
 
 /// The mark in each cell that can be read now. A cell must be whole.
 pub fn read_marks<T>(reader: &mut Reader<T>) -> Vec<u8> {
-    let chunks = std::iter::from_fn(|| reader.read(NO_LIMIT));
+    let chunks = std::iter::from_fn(|| reader.read(NO_LIMIT, |_| true));
     let bytes: Vec<u8> = chunks.flat_map(|chunk| chunk.bytes).collect();
-    assert!(bytes.chunks(CELL).all(|cell| cell.iter().all(|byte| *byte == cell[0])));
+    assert!(bytes.chunks(CELL).all(|cell| cell[..CELL - MARK].iter().all(|byte| *byte == cell[0])));
     bytes.into_iter().step_by(CELL).collect()
 }
 
@@ -32,6 +32,22 @@ fn two_publishers_and_the_reader_cross_the_wrap() {
         marks.extend(read_marks(&mut reader));
         let orders = [[9, 9, 9, 7, 7, 1, 2], [9, 9, 9, 1, 7, 7, 2], [9, 9, 9, 1, 2, 7, 7]];
         assert!(orders.iter().any(|order| *order == *marks), "{marks:?}");
+    });
+}
+
+/// The second cell of the first frame comes to hold the mark of the last.
+#[test]
+fn what_a_frame_left_in_its_cells_never_passes_for_a_commit() {
+    model(|| {
+        let (ring, mut reader) = ring::new::<()>(2 * CELL);
+        let publisher = thread::spawn(move || {
+            [(2, 1), (1, 2), (1, 3)].map(|(cells, mark)| push(&ring, cells, NO_LIMIT, mark).is_ok())
+        });
+        let mut marks = read_marks(&mut reader);
+        marks.extend(read_marks(&mut reader));
+        assert_eq!(publisher.join().unwrap(), [true; 3]);
+        marks.extend(read_marks(&mut reader));
+        assert_eq!(marks, [1, 1, 2, 3]);
     });
 }
 

@@ -66,7 +66,7 @@ impl Setup {
         }
         hub.flush()?;
         let waits = job.shape.measure == Measure::Throughput;
-        Ok(Running { scopes, origins: job.origins.len(), is_filtered, waits, hub })
+        Ok(Running { scopes, origins: job.origins.len(), is_filtered, waits, _hub: hub })
     }
 }
 
@@ -90,7 +90,7 @@ pub struct Running {
     origins: usize,
     is_filtered: bool,
     waits: bool,
-    hub: Hub,
+    _hub: Hub,
 }
 
 impl Running {
@@ -123,10 +123,6 @@ impl Pipe for Running {
         } else {
             self.each(items, |to, item| to.publish(item.event.event_type, item.valid))
         }
-    }
-
-    fn flush(&self) {
-        self.hub.flush().expect("no tap is durable");
     }
 }
 

@@ -8,12 +8,11 @@ use crate::dispatch::{Dispatcher, Ledger, Numbering, Sequencer};
 use crate::publish::Inbox;
 use crate::state::{SeqStore, StateFolder};
 use crate::stream::Stream;
-use crate::tap::{Pool, Spool};
+use crate::tap::Spool;
 
 /// What the agents of one hub share.
 pub(crate) struct Runtime {
     pub clock: Clock,
-    pub pool: Arc<Pool>,
     pub dispatchers: Vec<Dispatcher>,
     pub agents_seated: AtomicUsize,
     pub stream: Arc<Stream>,
@@ -38,6 +37,7 @@ impl Runtime {
             let (inbox, drain) = Inbox::new(agent_id, self.clock.clone(), self.backlog_bytes, cord);
             let ledger = Arc::new(Ledger::new(
                 inbox,
+                dispatcher.pool.clone(),
                 numbering.as_ref().map_or(0, |numbering| numbering.latest),
             ));
             (

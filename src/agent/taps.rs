@@ -70,7 +70,7 @@ impl Agent {
         let runtime = &self.0.runtime;
         let settings = LaneSettings {
             inbox: self.inbox().clone(),
-            pool: runtime.pool.clone(),
+            pool: self.0.ledger.pool.clone(),
             queue_bytes: runtime.tap_queue_bytes,
             spool: runtime.spool.clone(),
             follow_timestamps: runtime.follow_timestamps,

@@ -11,12 +11,14 @@ use crate::log::LogLevel;
 use crate::publish::Inbox;
 use crate::replay::Window;
 use crate::sync::lock;
-use crate::tap::Outlet;
+use crate::tap::{Outlet, Pool};
 
 const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(10);
 
 pub(crate) struct Ledger {
     pub inbox: Arc<Inbox>,
+    /// Its dispatcher's, which runs the agent's handlers.
+    pub pool: Arc<Pool>,
     pub window: Mutex<Window>,
     pub census: Mutex<Census>,
     pub(super) published: AtomicU64,
@@ -60,9 +62,10 @@ impl Reported {
 }
 
 impl Ledger {
-    pub fn new(inbox: Arc<Inbox>, latest_seq: u64) -> Self {
+    pub fn new(inbox: Arc<Inbox>, pool: Arc<Pool>, latest_seq: u64) -> Self {
         Self {
             inbox,
+            pool,
             window: Mutex::new(Window::new(latest_seq)),
             census: Mutex::default(),
             published: AtomicU64::new(0),

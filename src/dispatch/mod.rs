@@ -4,6 +4,7 @@ mod census;
 mod dispatcher;
 mod ledger;
 mod numbering;
+mod rounds;
 mod sequencer;
 
 pub(crate) use dispatcher::Dispatcher;

@@ -5,16 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Ledger, Numbering};
 use crate::clock::{Anchor, Calendar};
-use crate::event::{Batch, Draft, MAX_BATCH_EVENTS, Origin, Payload, Selection, Time};
+use crate::event::{Batch, Draft, Index, Origin, Payload, Selection, Time};
 use crate::publish::{Arrival, Drain};
 use crate::replay::WindowSettings;
+use crate::ring::CELL;
 use crate::stream::Stream;
 use crate::sync::lock;
 use crate::tap::{Lane, Outlet, Router};
 use crate::taxonomy::{AgentUnloaded, EventPayload, Rule, Rules};
-
-/// How many batches an agent gets before the dispatcher turns to the next.
-const BATCHES_PER_TURN: usize = 8;
 
 /// A change of taps or settings. It travels through the ring, so it applies to exactly the
 /// events that are published after it.
@@ -39,6 +37,16 @@ struct TypeNote {
     census_slot: usize,
 }
 
+impl TypeNote {
+    fn new(event_type: &str, settings: &Settings, ledger: &Ledger) -> Self {
+        Self {
+            rule: Rule::for_type(event_type),
+            is_replayed: settings.window.keeps(event_type),
+            census_slot: lock(&ledger.census).slot_for(event_type),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Turn {
     /// There was nothing to do.
@@ -58,8 +66,11 @@ pub(crate) struct Sequencer {
     router: Router<TypeNote>,
     stream: Arc<Stream>,
     settings: Settings,
-    unnumbered: Option<Arrival>,
+    /// It has been numbered and sorted, and waits for its numbers to be reserved.
+    stalled: Option<Arrival>,
+    /// How many numbers were skipped for dropped events, and the latest of them or 0.
     skipped: u64,
+    last_skipped: u64,
     calendar: Calendar,
 }
 
@@ -82,23 +93,32 @@ impl Sequencer {
                 window: WindowSettings::default(),
                 file_path: None,
             },
-            unnumbered: None,
+            stalled: None,
             skipped: 0,
+            last_skipped: 0,
             calendar: Calendar::default(),
         }
     }
 
-    pub(super) fn take_turn(&mut self, anchor: &Anchor) -> Turn {
+    /// Takes batches until their bytes have used `budget` up.
+    pub(super) fn take_turn(
+        &mut self,
+        anchor: &Anchor,
+        index: &mut Index,
+        budget: &mut usize,
+    ) -> Turn {
         let mut turn = Turn::Quiet;
-        for _ in 0..BATCHES_PER_TURN {
-            let Some(arrival) = self.unnumbered.take().or_else(|| self.drain.next()) else {
+        while *budget > 0 {
+            let Some(arrival) = self.stalled.take().or_else(|| self.read(anchor, index)) else {
                 turn = if turn == Turn::Quiet { turn } else { Turn::CaughtUp };
                 break;
             };
+            let batch = arrival.batch.as_ref();
+            *budget = budget.saturating_sub(batch.map_or(CELL, Batch::weight));
             turn = if arrival.caught_up { Turn::CaughtUp } else { Turn::Behind };
-            match self.has_numbers() {
-                Some(has_numbers) => self.process(arrival, has_numbers, anchor),
-                None => (self.unnumbered, turn) = (Some(arrival), Turn::Stalled),
+            match batch.map_or(Some(true), |batch| self.has_reserved(batch.last_seq())) {
+                Some(is_reserved) => self.process(arrival, is_reserved),
+                None => (self.stalled, turn) = (Some(arrival), Turn::Stalled),
             }
             if turn != Turn::Behind {
                 break;
@@ -113,12 +133,33 @@ impl Sequencer {
         turn
     }
 
-    /// Whether another batch can be numbered, or `None` if that is worth waiting for.
-    fn has_numbers(&mut self) -> Option<bool> {
+    /// Numbers and sorts the ring's next events.
+    #[inline(never)]
+    fn read(&mut self, anchor: &Anchor, index: &mut Index) -> Option<Arrival> {
+        let step = u64::from(self.numbering.is_some());
+        let (mut seq, mut calendar) = (self.latest_seq(), self.calendar);
+        let note_for = |event_type: &str| TypeNote::new(event_type, &self.settings, &self.ledger);
+        let arrival = self.drain.next(index, |place, record| {
+            self.router.sort(place, record, &note_for);
+            if record.header.skipped() > 0 {
+                seq += record.header.skipped() * step;
+                self.last_skipped = seq;
+            }
+            seq += step;
+            match record.header.time() {
+                Time::Given { unix_ms } => (seq, unix_ms),
+                Time::Ticks(ticks) => (seq, calendar.unix_ms(ticks, anchor)),
+            }
+        });
+        self.calendar = calendar;
+        arrival
+    }
+
+    /// Whether the numbers up to `seq` may be used, or `None` if that is worth waiting for.
+    fn has_reserved(&mut self, seq: u64) -> Option<bool> {
         let inbox = &self.ledger.inbox;
         let Some(numbering) = &mut self.numbering else { return Some(true) };
-        let most_needed = MAX_BATCH_EVENTS as u64 + inbox.dropped() - self.skipped;
-        if numbering.covers(most_needed, &inbox.log) {
+        if numbering.covers(seq - numbering.latest, &inbox.log) {
             return Some(true);
         }
         (numbering.is_failing() && inbox.is_closed()).then_some(false)
@@ -128,28 +169,13 @@ impl Sequencer {
         self.numbering.as_ref().map_or(0, |numbering| numbering.latest)
     }
 
-    fn process(&mut self, mut arrival: Arrival, has_numbers: bool, anchor: &Anchor) {
-        let step = u64::from(self.numbering.is_some());
-        let (first_seq, mut last_skipped) = (self.latest_seq(), 0);
-        let (mut seq, mut calendar) = (first_seq, self.calendar);
-        let batch = arrival.take_batch(&self.ledger.inbox, |header| {
-            if header.skipped() > 0 {
-                seq += header.skipped() * step;
-                last_skipped = seq;
+    fn process(&mut self, arrival: Arrival, is_reserved: bool) {
+        match arrival.batch {
+            Some(batch) if is_reserved => self.distribute(batch, false),
+            Some(batch) => {
+                self.router.discard();
+                self.ledger.inbox.count_dropped(batch.len() as u64);
             }
-            seq += step;
-            match header.time() {
-                Time::Given { unix_ms } => (seq, unix_ms),
-                Time::Ticks(ticks) => (seq, calendar.unix_ms(ticks, anchor)),
-            }
-        });
-        self.calendar = calendar;
-        match batch {
-            Some(batch) if has_numbers => {
-                self.skipped += (seq - first_seq).saturating_sub(batch.len() as u64);
-                self.distribute(batch, last_skipped, false);
-            }
-            Some(batch) => self.ledger.inbox.count_dropped(batch.len() as u64),
             None => {}
         }
         if let Some(change) = arrival.command.and_then(|command| command.downcast().ok()) {
@@ -161,14 +187,11 @@ impl Sequencer {
         }
     }
 
-    fn distribute(&mut self, mut batch: Batch, last_skipped: u64, is_last: bool) {
+    /// Hands out the batch that the router has just sorted.
+    fn distribute(&mut self, mut batch: Batch, is_last: bool) {
+        let (first_seq, last_skipped) = (self.latest_seq(), std::mem::take(&mut self.last_skipped));
+        self.skipped += (batch.last_seq() - first_seq).saturating_sub(batch.len() as u64);
         let Settings { rules, window, .. } = &self.settings;
-        let note_for = |event_type: &str| TypeNote {
-            rule: Rule::for_type(event_type),
-            is_replayed: window.keeps(event_type),
-            census_slot: lock(&self.ledger.census).slot_for(event_type),
-        };
-        self.router.sort(&batch, note_for);
         for (note, indexes) in self.router.sorted() {
             let Some(rule) = note.rule else { continue };
             for index in indexes.clone() {
@@ -178,8 +201,7 @@ impl Sequencer {
                 }
             }
         }
-        let (ledger, latest_seq, batch) =
-            (&self.ledger, batch.seq(batch.len() - 1), Arc::new(batch));
+        let (ledger, latest_seq, batch) = (&self.ledger, batch.last_seq(), Arc::new(batch));
         if let Some(numbering) = &mut self.numbering {
             numbering.latest = latest_seq;
         }
@@ -209,12 +231,13 @@ impl Sequencer {
     }
 
     fn finish(&mut self) -> Turn {
-        match self.has_numbers() {
-            None => return Turn::Stalled,
-            Some(true) if self.numbering.is_some() && self.ledger.published() > 0 => {
-                self.announce_unloading()
+        if self.numbering.is_some() && self.ledger.published() > 0 {
+            let unskipped = self.ledger.inbox.dropped() - self.skipped;
+            match self.has_reserved(self.latest_seq() + unskipped + 1) {
+                None => return Turn::Stalled,
+                Some(true) => self.announce_unloading(),
+                Some(false) => {}
             }
-            Some(_) => {}
         }
         self.router.close_all();
         self.ledger.finish(self.numbering.take());
@@ -237,7 +260,10 @@ impl Sequencer {
         let skipped = self.drain.take_unskipped().min(inbox.dropped() - self.skipped);
         let seq = self.latest_seq() + skipped + 1;
         let batch = Batch::of_one(inbox.agent_id.clone(), draft, seq, inbox.clock.ticks());
-        self.distribute(batch, if skipped > 0 { seq - 1 } else { 0 }, true);
+        let note_for = |event_type: &str| TypeNote::new(event_type, &self.settings, &self.ledger);
+        self.router.sort(0, batch.record(0), &note_for);
+        self.last_skipped = if skipped > 0 { seq - 1 } else { 0 };
+        self.distribute(batch, true);
     }
 
     /// See [`Drain::try_idle`].

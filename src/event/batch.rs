@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::record::{Draft, Header, Origin, Record};
+use super::record::{Draft, Origin, Record, Stamp};
 use super::{Envelope, EventError, Payload};
-use crate::ring::CELL;
 
 /// Payload text that is too large to copy, or that a rule wrote.
 #[derive(Clone)]
@@ -41,6 +40,45 @@ struct Entry {
     outside: u32,
 }
 
+/// The numbers and places of the records that a batch is about to be made of. It can be reused.
+#[derive(Default)]
+pub(crate) struct Index {
+    entries: Vec<Entry>,
+    bytes: usize,
+}
+
+impl Index {
+    /// Gives each record, with its place in the batch, the `seq` and timestamp that `number` says.
+    ///
+    /// # Safety
+    /// `records` is a run of whole records, but for the unused end of the last.
+    #[inline(always)]
+    pub unsafe fn add(
+        &mut self,
+        mut records: &[u8],
+        mut number: impl FnMut(usize, Record) -> (u64, u64),
+    ) {
+        while !records.is_empty() {
+            // SAFETY: each record ends where the next one starts.
+            let record = unsafe { Record::at(records) };
+            let (seq, timestamp) = number(self.entries.len(), record);
+            self.entries.push(Entry {
+                seq,
+                timestamp,
+                offset: self.bytes as u32,
+                outside: u32::MAX,
+            });
+            self.bytes += record.header.record_size();
+            records = records.get(record.header.record_size()..).unwrap_or_default();
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+}
+
 pub(crate) struct Batch {
     agent_id: Option<Arc<str>>,
     records: Vec<u8>,
@@ -53,28 +91,21 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Gives each record the `seq` and timestamp that `number` says. `large` is the payload of
-    /// the first record.
+    /// Empties `index`. `large` is the payload of the first record.
     ///
     /// # Safety
-    /// `records` is a run of whole records.
+    /// `records` is the records that were added to `index`.
     #[inline]
     pub unsafe fn new(
         agent_id: Option<Arc<str>>,
         records: Vec<u8>,
+        index: &mut Index,
         large: Option<SharedText>,
         sequenced_at: u64,
-        mut number: impl FnMut(Header) -> (u64, u64),
     ) -> Self {
-        let mut entries = Vec::with_capacity(records.len().div_ceil(2 * CELL));
-        let mut offset = 0;
-        while offset < records.len() {
-            // SAFETY: each record ends where the next one starts.
-            let header = unsafe { Record::at(&records[offset..]) }.header;
-            let (seq, timestamp) = number(header);
-            entries.push(Entry { seq, timestamp, offset: offset as u32, outside: u32::MAX });
-            offset += header.record_size();
-        }
+        assert_eq!(records.len(), std::mem::take(&mut index.bytes));
+        let entries = index.entries.to_vec();
+        index.entries.clear();
         let pins_foreign_buffer = large.is_some();
         let mut batch = Self {
             agent_id,
@@ -93,10 +124,13 @@ impl Batch {
     /// A batch of one event that did not come through the ring.
     pub fn of_one(agent_id: Option<Arc<str>>, draft: Draft, seq: u64, sequenced_at: u64) -> Self {
         let mut records = Vec::new();
-        draft.append_to(&mut records);
-        let timestamp = draft.timestamp.unwrap_or_default();
+        draft.append_to(&mut records, Stamp::default());
+        let (timestamp, index) = (draft.timestamp.unwrap_or_default(), &mut Index::default());
         // SAFETY: `records` is the one record just written.
-        unsafe { Self::new(agent_id, records, None, sequenced_at, |_| (seq, timestamp)) }
+        unsafe {
+            index.add(&records, |_, _| (seq, timestamp));
+            Self::new(agent_id, records, index, None, sequenced_at)
+        }
     }
 
     /// A batch of events that were sequenced before, each with its depth.
@@ -108,18 +142,19 @@ impl Batch {
         let bytes = inline.map(|event| event.payload.as_str().len() + 128).sum();
         let (mut records, mut origin) = (Vec::with_capacity(bytes), Origin::default());
         for &(event, depth) in events {
-            let (event_type, start) = (event.event_type, records.len());
+            let event_type = event.event_type;
             assert!(event_type.len() <= 256);
             let payload = if is_large(&event) { Payload::EMPTY } else { event.payload };
             origin.set(event.source, event.loop_name, event.turn_id, event.sig);
             Draft { event_type, origin: &origin, payload, timestamp: Some(event.timestamp) }
-                .append_to(&mut records);
-            super::Stamp { ticks, depth, skipped: 0 }.apply(&mut records[start..]);
+                .append_to(&mut records, Stamp { ticks, depth, skipped: 0 });
         }
-        let mut numbers = events.iter().map(|(event, _)| (event.seq, event.timestamp));
-        let number = |_: Header| numbers.next().unwrap_or_default();
+        let index = &mut Index::default();
         // SAFETY: `records` is the records just written, each well under 64 KiB.
-        let mut batch = unsafe { Self::new(agent_id, records, None, ticks, number) };
+        let mut batch = unsafe {
+            index.add(&records, |place, _| (events[place].0.seq, events[place].0.timestamp));
+            Self::new(agent_id, records, index, None, ticks)
+        };
         for (index, (event, _)) in events.iter().enumerate().filter(|(_, it)| is_large(&it.0)) {
             batch.replace_payload(index, event.payload.as_str().to_owned().into());
         }
@@ -164,7 +199,7 @@ impl Batch {
                 origin.set(record.source(), record.loop_name(), record.turn_id(), record.sig());
                 let (event_type, timestamp) = (record.event_type(), Some(entry.timestamp));
                 Draft { event_type, origin: &origin, payload, timestamp }
-                    .append_to(&mut copy.records);
+                    .append_to(&mut copy.records, Stamp::default());
             } else {
                 copy.records.extend_from_slice(record.bytes());
                 if let Some(payload) = self.outside.get(entry.outside as usize) {
@@ -204,6 +239,10 @@ impl Batch {
     #[inline(always)]
     pub fn seq(&self, index: usize) -> u64 {
         self.entries[index].seq
+    }
+
+    pub fn last_seq(&self) -> u64 {
+        self.seq(self.len() - 1)
     }
 
     #[inline(always)]

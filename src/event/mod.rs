@@ -8,12 +8,12 @@ mod record;
 mod selection;
 mod shared;
 
-pub(crate) use batch::{Batch, SharedText};
+pub(crate) use batch::{Batch, Index, SharedText};
 pub use envelope::Envelope;
 pub(crate) use envelope::check_event_type;
 pub use error::EventError;
 pub(crate) use payload::MAX_PAYLOAD_BYTES;
 pub use payload::Payload;
-pub(crate) use record::{Draft, Header, MAX_FIELD_BYTES, Origin, Record, Stamp, Time};
+pub(crate) use record::{Draft, MAX_FIELD_BYTES, Origin, Record, Stamp, Time};
 pub(crate) use selection::{Indexes, MAX_BATCH_EVENTS, Selection};
 pub use shared::{Event, Events};

@@ -5,7 +5,7 @@
 
 use super::{EventError, Payload};
 use crate::json::Span;
-use crate::ring::CELL;
+use crate::ring::{CELL, MARK, frame_size};
 
 /// A `u64`: clock ticks at the publish, or with `GIVEN_TIME` a timestamp that came with the event.
 const TIME: usize = 0;
@@ -40,7 +40,8 @@ enum Part {
 #[derive(Clone, Default)]
 pub(crate) struct Origin {
     text: String,
-    ends: [u16; 4],
+    /// Where in `text` each ends, as four `u16` from the lowest bits up.
+    ends: u64,
     flags: u8,
     too_long: Option<&'static str>,
 }
@@ -54,6 +55,7 @@ impl Origin {
         sig: Option<&str>,
     ) {
         self.text.clear();
+        self.ends = 0;
         (self.flags, self.too_long) =
             (if source.starts_with("lambda:") { FROM_LAMBDA } else { 0 }, None);
         let fields =
@@ -65,13 +67,13 @@ impl Origin {
                 None => {}
             }
             self.flags |= u8::from(field.is_some()) << index;
-            self.ends[index] = self.text.len() as u16;
+            self.ends |= (self.text.len() as u64) << (16 * index);
         }
     }
 
     /// The source (0), loop (1), turn (2) or signature (3).
     pub fn field(&self, index: usize) -> Option<&str> {
-        let end = |index: usize| usize::from(self.ends[index]);
+        let end = |index: usize| usize::from((self.ends >> (16 * index)) as u16);
         let start = index.checked_sub(1).map_or(0, end);
         (self.flags & 1 << index != 0).then(|| &self.text[start..end(index)])
     }
@@ -97,68 +99,73 @@ pub(crate) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    /// The record's size, in whole cells.
+    /// The record's size, which leaves the ring's mark room at the end.
     #[inline(always)]
     pub fn size(&self) -> usize {
         let payload = size_of_val(self.payload.outline) + self.payload.as_str().len();
-        (HEADER + self.event_type.len() + self.origin.text.len() + payload).next_multiple_of(CELL)
+        frame_size(HEADER + self.event_type.len() + self.origin.text.len() + payload)
     }
 
     #[inline(always)]
-    pub fn write(&self, out: &mut [u8]) {
-        let type_end = append::<8>(out, HEADER, self.event_type.as_bytes());
-        let origin_end = append::<16>(out, type_end, self.origin.text.as_bytes());
-        let outline_end = append::<16>(out, origin_end, self.payload.outline.as_flattened());
-        let payload_end = append::<64>(out, outline_end, self.payload.as_str().as_bytes());
-        let [type_end, outline_end, payload_end] =
-            [type_end as u16, outline_end as u16, payload_end as u16];
-        let [source, loop_name, turn, sig] = self.origin.ends;
-        let ends = [
-            type_end,
-            type_end + source,
-            type_end + loop_name,
-            type_end + turn,
-            type_end + sig,
-            outline_end,
-            payload_end,
-        ];
-        for (part, end) in ends.into_iter().enumerate() {
-            put(out, ENDS + 2 * part, end.to_le_bytes());
-        }
-        put(out, TIME, self.timestamp.unwrap_or(0).to_le_bytes());
-        put(out, SKIPPED, [0; 4]);
+    pub fn write(&self, out: &mut [u8], stamp: Stamp) {
+        let (header, body) = out[..self.size() - MARK].split_at_mut(HEADER);
+        let Self { event_type, origin, payload, timestamp } = *self;
+        let (outline, json) = (payload.outline.as_flattened(), payload.as_str().as_bytes());
+        let type_end = HEADER + event_type.len();
+        let outline_end = type_end + origin.text.len() + outline.len();
+        // Adding to all four at once carries nothing over, as a record is under 64 KiB.
+        let origin_ends = origin.ends + type_end as u64 * 0x0001_0001_0001_0001;
+        put(header, ENDS, (type_end as u16).to_le_bytes());
+        put(header, ENDS + 2 * Part::Source as usize, origin_ends.to_le_bytes());
+        put(header, ENDS + 2 * Part::Outline as usize, (outline_end as u16).to_le_bytes());
         put(
-            out,
-            DEPTH,
-            [0, self.origin.flags | if self.timestamp.is_some() { GIVEN_TIME } else { 0 }],
+            header,
+            ENDS + 2 * Part::Payload as usize,
+            ((outline_end + json.len()) as u16).to_le_bytes(),
         );
+        put(header, TIME, timestamp.unwrap_or(stamp.ticks).to_le_bytes());
+        put(header, SKIPPED, stamp.skipped.to_le_bytes());
+        put(
+            header,
+            DEPTH,
+            [stamp.depth, origin.flags | if timestamp.is_some() { GIVEN_TIME } else { 0 }],
+        );
+        // SAFETY: the size counts these four, so `body` has room for them.
+        unsafe {
+            let next = append::<8>(body.as_mut_ptr(), event_type.as_bytes());
+            let next = append::<16>(next, origin.text.as_bytes());
+            let next = append::<16>(next, outline);
+            std::ptr::copy_nonoverlapping(json.as_ptr(), next, json.len());
+        }
     }
 
-    pub fn append_to(&self, records: &mut Vec<u8>) {
+    pub fn append_to(&self, records: &mut Vec<u8>, stamp: Stamp) {
         assert!(self.size() <= MAX_RECORD_BYTES, "a large payload is kept outside");
         let start = records.len();
         records.resize(start + self.size(), 0);
-        self.write(&mut records[start..]);
+        self.write(&mut records[start..], stamp);
     }
 }
 
-/// Copies `bytes` to `at`, and gives where they end. The usual lengths, from `N` to three times
-/// that, take three overlapping moves and no call.
+/// Copies `bytes` to `out`, and gives where they end. The usual lengths, from `N` to four times
+/// that, take four overlapping moves and no call.
+///
+/// # Safety
+/// `out` has room for them.
 #[inline(always)]
-fn append<const N: usize>(record: &mut [u8], at: usize, bytes: &[u8]) -> usize {
-    let (len, out) = (bytes.len(), &mut record[at..][..bytes.len()]);
-    if (N..=3 * N).contains(&len) {
-        for start in [0, (len - N) / 2, len - N] {
-            if let (Some(out), Some(bytes)) =
-                (out[start..].first_chunk_mut::<N>(), bytes[start..].first_chunk())
-            {
-                *out = *bytes;
+unsafe fn append<const N: usize>(out: *mut u8, bytes: &[u8]) -> *mut u8 {
+    let (from, last) = (bytes.as_ptr(), bytes.len().wrapping_sub(N));
+    // SAFETY: no move ends after `last + N`, which is the length.
+    unsafe {
+        if last <= 3 * N {
+            for start in [0, last.min(N), last.min(2 * N), last] {
+                out.add(start).copy_from_nonoverlapping(from.add(start), N);
             }
+        } else if !bytes.is_empty() {
+            out.copy_from_nonoverlapping(from, bytes.len());
         }
-    } else if len > 0 {
-        out.copy_from_slice(bytes);
+        out.add(bytes.len())
     }
-    at + len
 }
 
 #[inline(always)]
@@ -167,7 +174,7 @@ fn put<const N: usize>(record: &mut [u8], at: usize, bytes: [u8; N]) {
 }
 
 /// What is known only at the moment of publishing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Stamp {
     pub ticks: u64,
     pub depth: u8,
@@ -175,23 +182,17 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// Stamps the record at the start of `record`.
-    #[inline(always)]
-    pub fn apply(self, record: &mut [u8]) {
-        if record[FLAGS] & GIVEN_TIME == 0 {
-            put(record, TIME, self.ticks.to_le_bytes());
-        }
-        put(record, SKIPPED, self.skipped.to_le_bytes());
-        put(record, DEPTH, [self.depth]);
-    }
-
-    /// Stamps a run of records. Skipped events come before the first.
-    pub fn apply_to_all(mut self, mut records: &mut [u8]) {
+    /// Stamps a run of records afresh. Skipped events come before the first.
+    pub fn apply(mut self, mut records: &mut [u8]) {
         while !records.is_empty() {
-            self.apply(records);
+            if records[FLAGS] & GIVEN_TIME == 0 {
+                put(records, TIME, self.ticks.to_le_bytes());
+            }
+            put(records, SKIPPED, self.skipped.to_le_bytes());
+            put(records, DEPTH, [self.depth]);
             self.skipped = 0;
             let size = Header::of(records).record_size();
-            records = &mut records[size..];
+            records = records.get_mut(size..).unwrap_or_default();
         }
     }
 }
@@ -204,7 +205,7 @@ pub(crate) enum Time {
 
 /// A record's first cell.
 #[derive(Clone, Copy)]
-pub(crate) struct Header<'a>(&'a [u8; CELL]);
+pub(crate) struct Header<'a>(&'a [u8; CELL - MARK]);
 
 impl<'a> Header<'a> {
     #[inline(always)]
@@ -262,7 +263,7 @@ impl<'a> Header<'a> {
 
     #[inline(always)]
     pub fn record_size(self) -> usize {
-        self.end_of(Part::Payload as usize).next_multiple_of(CELL)
+        frame_size(self.end_of(Part::Payload as usize))
     }
 }
 
@@ -274,11 +275,11 @@ pub(crate) struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// # Safety
-    /// `bytes` starts with a whole record, as [`Draft::write`] wrote it.
+    /// `bytes` starts with a record, as [`Draft::write`] wrote it.
     #[inline(always)]
     pub unsafe fn at(bytes: &'a [u8]) -> Self {
         // SAFETY: a record is one or more cells.
-        Self { header: Header::of(unsafe { bytes.get_unchecked(..CELL) }), bytes }
+        Self { header: Header::of(unsafe { bytes.get_unchecked(..CELL - MARK) }), bytes }
     }
 
     #[inline(always)]

@@ -21,12 +21,6 @@ impl Selection {
         self.words[index / 64 % WORDS] |= 1 << (index % 64);
     }
 
-    /// Sets the 64 bits from `64 * word` on.
-    #[inline(always)]
-    pub fn set_word(&mut self, word: usize, bits: u64) {
-        self.words[word] = bits;
-    }
-
     #[inline]
     pub fn remove(&mut self, index: usize) {
         self.words[index / 64] &= !(1 << (index % 64));
@@ -77,18 +71,32 @@ pub(crate) struct Indexes {
     bits: u64,
 }
 
+impl Indexes {
+    /// The next indexes that share a word: the first that it could hold, and its bits.
+    #[inline(always)]
+    pub fn word(&mut self) -> Option<(usize, u64)> {
+        while self.bits == 0 {
+            self.bits = *self.words.get(self.word + 1)?;
+            self.word += 1;
+        }
+        Some((self.word * 64, self.bits))
+    }
+
+    /// Passes over all of the current [`word`](Self::word) but `left`, and says how many that is.
+    #[inline(always)]
+    pub fn leave(&mut self, left: u64) -> usize {
+        (std::mem::replace(&mut self.bits, left) ^ left).count_ones() as usize
+    }
+}
+
 impl Iterator for Indexes {
     type Item = usize;
 
     #[inline(always)]
     fn next(&mut self) -> Option<usize> {
-        while self.bits == 0 {
-            self.bits = *self.words.get(self.word + 1)?;
-            self.word += 1;
-        }
-        let bit = self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        Some(self.word * 64 + bit)
+        let (first, bits) = self.word()?;
+        self.bits &= bits - 1;
+        Some(first + bits.trailing_zeros() as usize)
     }
 
     #[inline]

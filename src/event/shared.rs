@@ -8,7 +8,7 @@ use super::{Batch, Envelope, Indexes, Payload, Selection};
 /// A published event. It displays as its line of JSON.
 ///
 /// Cloning is cheap, because it points into the batch that it came in. It also keeps that batch,
-/// of up to 64 KiB, so copy out what you need of events that you keep for long.
+/// of up to 128 KiB, so copy out what you need of events that you keep for long.
 #[derive(Clone)]
 pub struct Event {
     pub(crate) batch: Arc<Batch>,
@@ -90,6 +90,14 @@ impl Events {
         let index = self.indexes.next()?;
         self.len -= 1;
         Some(index)
+    }
+
+    /// See [`Indexes::leave`].
+    #[inline(always)]
+    pub(crate) fn leave(&mut self, left: u64) -> usize {
+        let passed = self.indexes.leave(left);
+        self.len -= passed;
+        passed
     }
 
     /// Passes over `n` events, and takes the next.

@@ -9,7 +9,7 @@ use crate::dispatch::Dispatcher;
 use crate::event::Event;
 use crate::state::{MemoryStore, SeqStore, StateFolder};
 use crate::stream::Stream;
-use crate::tap::{EachEvent, Handler, HandlerResult, Pool, TapContext};
+use crate::tap::{EachEvent, Handler, HandlerResult, TapContext};
 
 const DEFAULT_BYTE_CAP: usize = 64 << 20;
 const MAX_BACKLOG_BYTES: usize = 1 << 30;
@@ -143,13 +143,12 @@ impl HubBuilder {
     /// Starts the hub's dispatchers.
     pub fn build(self) -> Hub {
         let cores = available_parallelism().map_or(1, usize::from);
-        let (clock, pool) = (self.clock.unwrap_or_else(Clock::system), Pool::new(cores));
+        let clock = self.clock.unwrap_or_else(Clock::system);
         let dispatchers = (0..self.dispatchers.unwrap_or((cores / 4).clamp(1, 4)))
-            .map(|_| Dispatcher::start(pool.clone(), clock.clone(), self.spin))
+            .map(|_| Dispatcher::start(clock.clone(), cores, self.spin))
             .collect();
         let runtime = Runtime {
             clock,
-            pool,
             dispatchers,
             agents_seated: 0.into(),
             stream: Arc::new(Stream::new(self.stream_bytes)),

@@ -190,7 +190,6 @@ impl Hub {
         let loaded = entries.values().filter_map(Entry::loaded).cloned().collect::<Vec<_>>();
         let is_drained = unload_all(&loaded, Some(&self.daemon), self.drain_timeout);
         self.runtime.stream.close();
-        self.runtime.pool.close();
         self.runtime.dispatchers.iter().for_each(Dispatcher::close);
         is_drained
     }

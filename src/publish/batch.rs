@@ -5,12 +5,12 @@ use std::ops::Range;
 use super::inbox::{Extra, Room};
 use super::payload::Sealed;
 use super::{IntoPayload, PublishError, Receipt, Scope, Typed};
-use crate::event::{Draft, Envelope, EventError, Origin, Payload};
+use crate::event::{Draft, Envelope, EventError, Origin, Payload, Stamp};
 use crate::ring::Refusal;
 use crate::taxonomy::Standalone;
 use crate::wait::block_on;
 
-const MAX_FRAME_BYTES: usize = 16 << 10;
+pub(super) const MAX_FRAME_BYTES: usize = 16 << 10;
 
 /// Events gathered to be published together, in order. Publishing empties it for reuse.
 ///
@@ -49,7 +49,7 @@ struct Frame {
 impl Frames {
     pub fn add(&mut self, draft: Draft, extra: Option<Box<Extra>>) {
         let start = self.records.len();
-        draft.append_to(&mut self.records);
+        draft.append_to(&mut self.records, Stamp::default());
         let end = self.records.len();
         match self.unsent.back_mut() {
             Some(last) if extra.is_none() && end - last.records.start <= MAX_FRAME_BYTES => {
@@ -76,8 +76,8 @@ impl Frames {
                 scope.depth(),
                 &mut frame.extra,
                 |out, stamp| {
-                    out.copy_from_slice(records);
-                    stamp.apply_to_all(out);
+                    out.copy_from_slice(&records[..out.len()]);
+                    stamp.apply(out);
                 },
             )?;
             self.unsent.pop_front();

@@ -5,10 +5,15 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use super::batch::MAX_FRAME_BYTES;
 use super::inbox::{Extra, WAITING_BACKLOG_BYTES};
 use super::{Inbox, Receipt};
-use crate::event::{Batch, Header, MAX_BATCH_EVENTS, SharedText};
+use crate::event::{Batch, Index, MAX_BATCH_EVENTS, Record};
 use crate::ring::{CELL, Chunk, Reader};
+
+const MAX_BATCH_BYTES: usize = 128 << 10;
+/// A record takes at least one cell.
+const MAX_FRAME_EVENTS: usize = MAX_FRAME_BYTES / CELL;
 
 pub(crate) struct Drain {
     inbox: Arc<Inbox>,
@@ -21,27 +26,10 @@ pub(crate) struct Drain {
 
 /// The next stretch of the ring: records, then perhaps a command or a receipt.
 pub(crate) struct Arrival {
-    records: Vec<u8>,
-    large: Option<SharedText>,
+    pub batch: Option<Batch>,
     pub command: Option<Box<dyn Any + Send>>,
     pub receipt: Option<Receipt>,
     pub caught_up: bool,
-}
-
-impl Arrival {
-    /// Takes the records, if there are any. `number` gives each its `seq` and timestamp.
-    #[inline]
-    pub fn take_batch(
-        &mut self,
-        inbox: &Inbox,
-        number: impl FnMut(Header) -> (u64, u64),
-    ) -> Option<Batch> {
-        let records =
-            Some(std::mem::take(&mut self.records)).filter(|records| !records.is_empty())?;
-        let now = inbox.clock.ticks();
-        // SAFETY: only `Inbox::offer` puts bytes in the ring, and its callers write whole records.
-        Some(unsafe { Batch::new(inbox.agent_id.clone(), records, self.large.take(), now, number) })
-    }
 }
 
 impl Drain {
@@ -49,11 +37,19 @@ impl Drain {
         Self { inbox, reader, run: 0, longest_run: 0, has_had_traffic: false }
     }
 
-    pub fn next(&mut self) -> Option<Arrival> {
-        // A record takes at least one cell.
-        let Some(Chunk { bytes, attachment, caught_up }) =
-            self.reader.read(MAX_BATCH_EVENTS * CELL)
-        else {
+    /// `number` gives each record, with its place in the batch, its `seq` and timestamp.
+    #[inline]
+    pub fn next(
+        &mut self,
+        index: &mut Index,
+        mut number: impl FnMut(usize, Record) -> (u64, u64),
+    ) -> Option<Arrival> {
+        let chunk = self.reader.read(MAX_BATCH_BYTES, |frame| {
+            // SAFETY: only `Inbox::offer` puts bytes in the ring, and its callers write records.
+            unsafe { index.add(frame, &mut number) };
+            index.len() <= MAX_BATCH_EVENTS - MAX_FRAME_EVENTS
+        });
+        let Some(Chunk { bytes, attachment, caught_up }) = chunk else {
             self.run = 0;
             return None;
         };
@@ -65,7 +61,12 @@ impl Drain {
             self.inbox.large_bytes.fetch_sub(extra.large_bytes(), Relaxed);
         }
         let Extra { large, receipt, command } = extra;
-        Some(Arrival { records: bytes, large, command, receipt, caught_up })
+        let batch = (!bytes.is_empty()).then(|| {
+            let Inbox { agent_id, clock, .. } = &*self.inbox;
+            // SAFETY: a chunk is the frames that were visited.
+            unsafe { Batch::new(agent_id.clone(), bytes, index, large, clock.ticks()) }
+        });
+        Some(Arrival { batch, command, receipt, caught_up })
     }
 
     /// Whether waiting publishers would now find enough room to be worth waking.

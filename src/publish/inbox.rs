@@ -18,25 +18,27 @@ use crate::wait::Signal;
 const FIRST_TIER_BYTES: usize = 8 << 10;
 
 /// Publishers who can wait do so at this backlog, which keeps the ring in the processor's cache.
-pub(super) const WAITING_BACKLOG_BYTES: usize = 1 << 20;
+pub(super) const WAITING_BACKLOG_BYTES: usize = 2 << 20;
 
+/// What each publish reads comes first, to share a cache line.
+#[repr(C, align(64))]
 pub(crate) struct Inbox {
     ring: Arc<Ring<Extra>>,
-    cord: Cord,
     pub byte_cap: usize,
     /// Bytes of the payloads that are in the ring by reference.
     pub(super) large_bytes: AtomicUsize,
     /// Dropped events whose `seq` has not been skipped yet.
     pub(super) unskipped: AtomicU64,
+    pub stream_deltas: AtomicBool,
+    pub(super) closing: AtomicBool,
+    pub clock: Clock,
+    pub commits: Commits,
+    cord: Cord,
     dropped: AtomicU64,
+    pub agent_id: Option<Arc<str>>,
+    pub log: Log,
     /// Events published by handlers.
     caused: CachePadded<AtomicU64>,
-    pub(super) closing: AtomicBool,
-    pub stream_deltas: AtomicBool,
-    pub agent_id: Option<Arc<str>>,
-    pub clock: Clock,
-    pub log: Log,
-    pub commits: Commits,
     /// The sequencer has made room, signed a receipt or finished, or a spool has committed.
     pub progress: Signal,
 }
@@ -107,11 +109,11 @@ impl Inbox {
         (inbox.clone(), Drain::new(inbox, reader))
     }
 
-    /// Puts a frame in the ring. `fill` writes `len` bytes of whole records and stamps them.
+    /// Puts a frame in the ring. `fill` writes whole records of `size` in all, and stamps them.
     #[inline(always)]
     pub(super) fn offer(
         &self,
-        len: usize,
+        size: usize,
         room: Room,
         depth: u8,
         extra: &mut Option<Box<Extra>>,
@@ -131,7 +133,7 @@ impl Inbox {
             (Room::PastTheCap, _) => usize::MAX,
         };
         let (ticks, depth) = (self.clock.ticks(), depth.max(Handling::depth()));
-        let pushed = self.ring.push(len, limit, extra, |frame| {
+        let pushed = self.ring.push(size, limit, extra, |frame| {
             // Acquire pairs with the Release in `give_up`: `dropped` covers what is skipped.
             let skipped = match self.unskipped.load(Relaxed) {
                 0 => 0,

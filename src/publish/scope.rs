@@ -199,8 +199,7 @@ impl Scope {
                 let mut extra = Extra::for_payload(payload.large);
                 let offered =
                     inbox.offer(draft.size(), room, *depth, &mut extra, |frame, stamp| {
-                        draft.write(frame);
-                        stamp.apply(frame);
+                        draft.write(frame, stamp)
                     });
                 offered
                     .map_or_else(|refusal| refused(refusal, draft, extra).map(Some), |()| Ok(None))

@@ -10,12 +10,13 @@
 #![allow(unsafe_code)]
 
 mod bell;
+mod cells;
 mod reader;
 mod tier;
 
 use std::ptr;
 
-use crossbeam_utils::CachePadded;
+use crossbeam_utils::{Backoff, CachePadded};
 
 pub(crate) use self::bell::{Bell, Cord, Flags};
 pub(crate) use self::reader::{Chunk, Reader};
@@ -25,17 +26,35 @@ use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicPtr, AtomicU64};
 
 pub(crate) const CELL: usize = 64;
+/// The bytes of a frame that the ring keeps for itself.
+pub(crate) const MARK: usize = 4;
 const TIERS: usize = 10;
+const BACKOFF_STEPS: usize = 4;
+
+/// The size of a frame that holds `len` bytes.
+#[inline(always)]
+pub(crate) const fn frame_size(len: usize) -> usize {
+    (len + MARK + CELL - 1) & !(CELL - 1)
+}
 
 /// The writers' end. A frame may bring a `T` along.
 pub(crate) struct Ring<T> {
-    /// A [`Tail`]: where the next claim goes.
-    tail: CachePadded<AtomicU64>,
+    writers: CachePadded<Writers<T>>,
     /// The position of the first unread cell.
     head: CachePadded<AtomicU64>,
-    banks: [[AtomicPtr<Tier<T>>; TIERS]; 2],
+}
+
+/// What a claim needs, none of which the reader writes as it reads.
+#[repr(C)]
+struct Writers<T> {
+    /// A [`Tail`]: where the next claim goes.
+    tail: AtomicU64,
+    /// The head, as some writer last saw it.
+    known_head: AtomicU64,
     /// Cells in the smallest tier, a power of two. A frame has at most three times as many.
     first_tier: u64,
+    /// By tier, then bank.
+    tiers: [[AtomicPtr<Tier<T>>; 2]; TIERS],
 }
 
 // SAFETY: each `T` is moved from one writer to the reader and never shared. The cells are guarded
@@ -72,6 +91,9 @@ impl Tail {
     fn new(position: u64, bank: usize, tier: usize) -> Self {
         Self((position << Self::POSITION_SHIFT) | (bank as u64 * Self::BANK) | tier as u64)
     }
+    fn advanced(self, cells: u64) -> Self {
+        Self(self.0 + (cells << Self::POSITION_SHIFT))
+    }
     fn position(self) -> u64 {
         self.0 >> Self::POSITION_SHIFT
     }
@@ -89,70 +111,99 @@ impl Tail {
 /// Makes a ring whose smallest tier has `first_tier` bytes, a power of two.
 pub(crate) fn new<T>(first_tier: usize) -> (Arc<Ring<T>>, Reader<T>) {
     assert!(first_tier.is_power_of_two() && first_tier >= CELL);
-    let ring = Arc::new(Ring {
-        tail: CachePadded::new(AtomicU64::new(0)),
-        head: CachePadded::new(AtomicU64::new(0)),
-        banks: [(); 2].map(|()| [(); TIERS].map(|()| AtomicPtr::new(ptr::null_mut()))),
+    let writers = CachePadded::new(Writers {
+        tail: AtomicU64::new(0),
+        known_head: AtomicU64::new(0),
         first_tier: (first_tier / CELL) as u64,
+        tiers: [(); TIERS].map(|()| [(); 2].map(|()| AtomicPtr::new(ptr::null_mut()))),
     });
+    let ring = Arc::new(Ring { writers, head: CachePadded::new(AtomicU64::new(0)) });
     ring.provide_tier(0, 0);
     (ring.clone(), Reader::new(ring))
 }
 
 impl<T> Ring<T> {
-    /// Adds a frame of `len` bytes, rounded up to whole cells, unless that would leave more than
-    /// `limit` bytes unread. An empty ring takes any frame. `attachment` is taken only on success.
+    /// Adds a frame of `size` bytes, which is 0 or a [`frame_size`], unless that would leave more
+    /// than `limit` bytes unread. An empty ring takes any frame. `attachment` is taken only on
+    /// success.
     ///
-    /// `fill` runs between claim and commit, so it must be quick and must not panic.
+    /// `fill` is given all but [`MARK`] of the bytes. It runs between claim and commit, so it must
+    /// be quick and must not panic.
     #[inline(always)]
     pub fn push(
         &self,
-        len: usize,
+        size: usize,
         limit: usize,
         attachment: &mut Option<Box<T>>,
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<Pushed, Refusal> {
-        let cells = (len.div_ceil(CELL) + usize::from(attachment.is_some())) as u64;
+        let cells = (size / CELL + usize::from(attachment.is_some())) as u64;
         assert!(cells > 0 && cells <= self.largest_frame());
+        let limit = (limit / CELL) as u64;
         // Acquire, here and below, pairs with the Release in `Reader::shrink`: a new bank's
         // tiers, and the nulls that its last use left, are seen with it.
-        let mut tail = Tail(self.tail.load(Acquire));
-        let tier = loop {
-            let tier = self.tier_with_room(tail, cells, (limit / CELL) as u64)?;
-            let claimed = Tail::new(tail.position() + cells, tail.bank(), tier);
-            // Release hands the tier, and the head that made room in it, to later claims.
-            match self.tail.compare_exchange_weak(tail.0, claimed.0, AcqRel, Acquire) {
-                Ok(_) => break tier,
-                Err(current) => tail = Tail(current),
-            }
+        let tail = Tail(self.writers.tail.load(Acquire));
+        // Acquire pairs with the Release in `tier_with_room`, which passes the reader's on.
+        let unread = tail.position().wrapping_sub(self.writers.known_head.load(Acquire));
+        let is_easy = !tail.has(Tail::CLOSED | Tail::IDLE)
+            && unread.saturating_add(cells) <= limit.min(self.capacity(tail.tier()));
+        let claim = if is_easy && self.try_claim(tail, tail.advanced(cells)) {
+            tail
+        } else {
+            self.claim(cells, limit, is_easy)?
         };
         // SAFETY: the tier was provided before the claim, and the reader frees a bank only after
         // it has read every frame claimed in it, which it cannot before this one is committed.
         // The claim gives these cells to this writer alone, and they were found to fit.
         unsafe {
-            let tier = &*self.banks[tail.bank()][tier].load(Acquire);
-            tier.write(tail.position(), cells, attachment.take(), fill);
+            let tier = &*self.slot(claim.bank(), claim.tier()).load(Acquire);
+            tier.write(claim.position(), cells, attachment.take(), fill);
         }
-        Ok(if tail.has(Tail::IDLE) { Pushed::WakeReader } else { Pushed::ReaderIsWatching })
+        Ok(if claim.has(Tail::IDLE) { Pushed::WakeReader } else { Pushed::ReaderIsWatching })
+    }
+
+    /// Claims `cells` whatever state the ring is in. Gives their place, and the old `IDLE`.
+    #[cold]
+    fn claim(&self, cells: u64, limit: u64, mut has_collided: bool) -> Result<Tail, Refusal> {
+        let backoff = Backoff::new();
+        loop {
+            // Writers that take turns at once spend their time passing the tail's line around.
+            if std::mem::replace(&mut has_collided, true) {
+                (0..BACKOFF_STEPS).for_each(|_| backoff.spin());
+            }
+            let tail = Tail(self.writers.tail.load(Acquire));
+            let start =
+                Tail::new(tail.position(), tail.bank(), self.tier_with_room(tail, cells, limit)?);
+            if self.try_claim(tail, start.advanced(cells)) {
+                return Ok(Tail(start.0 | tail.0 & Tail::IDLE));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn try_claim(&self, tail: Tail, after: Tail) -> bool {
+        // Release hands the tier, and the head that made room in it, to later claims.
+        self.writers.tail.compare_exchange(tail.0, after.0, AcqRel, Relaxed).is_ok()
     }
 
     /// Refuses all later frames. The caller must wake the reader.
     pub fn close(&self) {
-        self.tail.fetch_or(Tail::CLOSED, Release);
+        self.writers.tail.fetch_or(Tail::CLOSED, Release);
     }
 
     pub fn is_closed(&self) -> bool {
-        Tail(self.tail.load(Relaxed)).has(Tail::CLOSED)
+        Tail(self.writers.tail.load(Relaxed)).has(Tail::CLOSED)
     }
 
-    #[inline(always)]
     fn tier_with_room(&self, tail: Tail, cells: u64, limit: u64) -> Result<usize, Refusal> {
         if tail.has(Tail::CLOSED) {
             return Err(Refusal::Closed);
         }
         // Acquire pairs with the Release in `Reader::read`: it is done with the cells below head.
+        let head = self.head.load(Acquire);
+        self.writers.known_head.store(head, Release);
         // Head is past the tail only if `tail` is stale, and then the claim fails.
-        let unread = tail.position().saturating_sub(self.head.load(Acquire));
+        let unread = tail.position().saturating_sub(head);
         if unread + cells > limit && unread > 0 {
             Err(Refusal::Full)
         } else if unread + cells <= self.capacity(tail.tier()) {
@@ -168,7 +219,7 @@ impl<T> Ring<T> {
     /// Racing writers each allocate, and all but one give theirs back: nobody waits.
     #[cold]
     fn provide_tier(&self, bank: usize, tier: usize) {
-        let slot = &self.banks[bank][tier];
+        let slot = self.slot(bank, tier);
         if slot.load(Acquire).is_null() {
             let fresh = Box::into_raw(Tier::new(self.capacity(tier), self.largest_frame()));
             // Release pairs with the Acquire of whoever loads the slot.
@@ -182,8 +233,8 @@ impl<T> Ring<T> {
     /// # Safety
     /// No claim in `bank` may be unread, and none may succeed until this returns.
     unsafe fn free_bank(&self, bank: usize) {
-        for slot in &self.banks[bank] {
-            let tier = slot.swap(ptr::null_mut(), AcqRel);
+        for slots in &self.writers.tiers {
+            let tier = slots[bank].swap(ptr::null_mut(), AcqRel);
             if !tier.is_null() {
                 // SAFETY: slots hold boxes, and without a claim nobody follows a slot.
                 drop(unsafe { Box::from_raw(tier) });
@@ -191,13 +242,18 @@ impl<T> Ring<T> {
         }
     }
 
+    #[inline(always)]
+    fn slot(&self, bank: usize, tier: usize) -> &AtomicPtr<Tier<T>> {
+        &self.writers.tiers[tier][bank]
+    }
+
     fn capacity(&self, tier: usize) -> u64 {
-        self.first_tier << (2 * tier)
+        self.writers.first_tier << (2 * tier)
     }
 
     /// Any such frame fits in the next tier, on top of a full one.
     fn largest_frame(&self) -> u64 {
-        3 * self.first_tier
+        3 * self.writers.first_tier
     }
 }
 

@@ -4,24 +4,27 @@ use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::slice;
 
-use super::CELL;
-use crate::sync::AccessCheck;
-use crate::sync::atomic::AtomicU64;
-use crate::sync::atomic::Ordering::{Acquire, Release};
+use super::cells::RawCells;
+use super::{CELL, MARK};
+use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// In cells. A small tier, whose writers are slow, looks less far.
-const FETCH_AHEAD: u64 = 128;
+const MAX_LEAD: u64 = 64;
+/// Where in its cell an attachment is.
+const ATTACHMENT: usize = 8;
 
+/// A frame's first cell starts with its *mark*: its length in cells, doubled, plus one if it has an
+/// attachment. The reader zeroes that place in every cell that it has read, so that only a commit
+/// can pass for one. Those writes also make the cache line the reader's alone, and a writer on a
+/// distant core takes such a line back four times as fast as one that they share.
 pub(super) struct Tier<T> {
-    /// For the cell that a frame starts in: its end position, doubled, plus one if it has an
-    /// attachment. Positions only rise, so old marks need no clearing.
-    commits: Box<[AtomicU64]>,
     /// The cells, then slack: a frame that starts near the end runs on instead of wrapping.
     memory: Box<[UnsafeCell<u8>]>,
     /// Where the first cell starts. The allocator is not asked to align, because it would then
     /// zero a large tier by hand instead of mapping untouched pages.
     padding: usize,
-    check: AccessCheck,
+    capacity: u64,
+    cells: RawCells,
     attachments: PhantomData<Box<T>>,
 }
 
@@ -37,12 +40,12 @@ impl<T> Tier<T> {
         let cells = (capacity + largest_frame.min(capacity)) as usize;
         // SAFETY: zero is a valid byte.
         let memory: Box<[UnsafeCell<u8>]> =
-            unsafe { Box::new_zeroed_slice((cells + 1) * CELL).assume_init() };
+            unsafe { Box::new_zeroed_slice((cells + 1) * CELL + MARK).assume_init() };
         Box::new(Self {
-            commits: zeroed_commits(capacity as usize),
             padding: memory.as_ptr().addr().wrapping_neg() % CELL,
             memory,
-            check: AccessCheck::new(cells),
+            capacity,
+            cells: RawCells::new(cells),
             attachments: PhantomData,
         })
     }
@@ -59,71 +62,109 @@ impl<T> Tier<T> {
         attachment: Option<Box<T>>,
         fill: impl FnOnce(&mut [u8]),
     ) {
-        let index = self.index(position);
-        let reserved = usize::from(attachment.is_some());
-        self.check.write(index..index + cells as usize);
+        let (index, reserved) = (self.index(position), usize::from(attachment.is_some()));
+        let first = self.cell(index);
+        self.cells.write(index..index + cells as usize);
         self.fetch_ahead(position, cells);
         // SAFETY: a frame is no longer than the slack, so it is inside `memory`. The claim makes
-        // it exclusive. A cell is large and aligned enough for a box.
+        // it exclusive but for its mark. A cell is large and aligned enough for a box.
         unsafe {
             if let Some(attachment) = attachment {
-                self.cell(index).cast::<Box<T>>().write(attachment);
+                first.add(ATTACHMENT).cast::<Box<T>>().write(attachment);
             }
-            let len = (cells as usize - reserved) * CELL;
-            fill(slice::from_raw_parts_mut(self.cell(index + reserved), len));
+            if let Some(len) = ((cells as usize - reserved) * CELL).checked_sub(MARK) {
+                fill(slice::from_raw_parts_mut(first.add(reserved * CELL + MARK), len));
+            }
+            // Release pairs with the Acquire in `commit_at`: the bytes are seen with their mark.
+            self.cells.word(index, first).store((cells as u32) << 1 | reserved as u32, Release);
         }
-        // Release pairs with the Acquire in `commit_at`: the bytes are seen with their mark.
-        self.commits[index].store((position + cells) << 1 | reserved as u64, Release);
     }
 
-    /// The next claim is an atomic operation, and waits for this frame's stores. Those would each
-    /// wait for the reader's core to give a line up, unless it was asked for well before.
+    /// Asks for as many cells as a frame has, some way after it. A writer's next claim is an atomic
+    /// operation, and waits for this frame's stores; the reader learns from one mark where the next
+    /// is. So both would otherwise wait for the other's core line by line.
     #[inline(always)]
-    fn fetch_ahead(&self, position: u64, cells: u64) {
-        let ahead = FETCH_AHEAD.min(self.commits.len() as u64 / 16);
-        let first = self.index(position + cells.max(ahead));
-        fetch_for_writing(&self.commits[self.index(position + cells + ahead)]);
+    pub fn fetch_ahead(&self, position: u64, cells: u64) {
+        self.fetch(position + cells.max(self.lead()), cells.min(self.lead()));
+    }
+
+    /// How far ahead to fetch. A small tier, whose writers are slow, looks less far.
+    #[inline(always)]
+    pub fn lead(&self) -> u64 {
+        MAX_LEAD.min(self.capacity / 16)
+    }
+
+    #[inline(always)]
+    pub fn fetch(&self, position: u64, cells: u64) {
+        let mut next = self.cell(self.index(position));
+        let end = next.wrapping_add(cells as usize * CELL);
         // In groups, so that frames of the usual sizes all take the same branches.
-        let (mut next, end) = (first, first + cells.min(ahead) as usize);
         while next < end {
-            (0..6).for_each(|ahead| fetch_for_writing(self.cell(next + ahead)));
-            next += 6;
+            (0..8).for_each(|cell| fetch_for_writing(next.wrapping_add(cell * CELL)));
+            next = next.wrapping_add(8 * CELL);
         }
     }
 
     /// The frame that starts at `position`, the first unread one, if it is committed here.
     #[inline(always)]
     pub fn commit_at(&self, position: u64) -> Option<Commit> {
-        let mark = self.commits[self.index(position)].load(Acquire);
-        (mark >> 1 > position).then_some(Commit { end: mark >> 1, has_attachment: mark & 1 == 1 })
+        // SAFETY: no frame runs over the start of an unread one, so a writer only marks this cell.
+        let mark = unsafe { self.mark(self.index(position)) }.load(Acquire);
+        let end = position + u64::from(mark >> 1);
+        (mark != 0).then_some(Commit { end, has_attachment: mark & 1 == 1 })
     }
 
     /// The first position after `position` that is back at the first cell.
     pub fn wrap_after(&self, position: u64) -> u64 {
-        (position | (self.commits.len() as u64 - 1)) + 1
+        (position | (self.capacity - 1)) + 1
     }
 
-    /// Copies out the frames from `position` to `last.end`.
+    /// What the writer filled in the frame at `position`.
+    ///
+    /// # Safety
+    /// It is unread and has this commit, and is not taken while the bytes are in use.
+    #[inline(always)]
+    pub unsafe fn content(&self, position: u64, commit: Commit) -> &[u8] {
+        let (index, reserved) = (self.index(position), usize::from(commit.has_attachment));
+        let cells = (commit.end - position) as usize;
+        self.cells.read(index..index + cells);
+        let len = ((cells - reserved) * CELL).saturating_sub(MARK);
+        // SAFETY: no writer touches the frame until the head moves. An empty content starts
+        // inside `memory` too, which has a cell to spare.
+        unsafe { slice::from_raw_parts(self.cell(index + reserved).add(MARK), len) }
+    }
+
+    /// Copies out the frames from `position` to `last.end`, and clears their cells.
     ///
     /// # Safety
     /// They are committed, unread and all start before the wrap. One with an attachment is alone.
     pub unsafe fn take(&self, position: u64, last: Commit) -> (Vec<u8>, Option<Box<T>>) {
         let index = self.index(position);
-        let cells = (last.end - position) as usize;
-        let reserved = usize::from(last.has_attachment);
-        self.check.read(index..index + cells);
-        // SAFETY: such frames lie side by side in `memory`, and no writer touches them until the
-        // head moves. The box was written by `write` and is read only this once.
+        let cells = index..index + (last.end - position) as usize;
+        // SAFETY: such frames lie side by side, like the content of one. The box was written by
+        // `write` and is read only this once.
         unsafe {
+            let content = self.content(position, last);
             let bytes =
-                slice::from_raw_parts(self.cell(index + reserved), (cells - reserved) * CELL);
-            (bytes.to_vec(), last.has_attachment.then(|| self.cell(index).cast::<Box<T>>().read()))
+                if content.is_empty() { Vec::new() } else { [content, &[0; MARK]].concat() };
+            let attachment = self.cell(index).add(ATTACHMENT).cast::<Box<T>>();
+            let attachment = last.has_attachment.then(|| attachment.read());
+            cells.for_each(|index| self.mark(index).store(0, Relaxed));
+            (bytes, attachment)
         }
+    }
+
+    /// # Safety
+    /// `index` is one of the cells, and no writer is filling it as the middle of a frame.
+    #[inline(always)]
+    unsafe fn mark(&self, index: usize) -> &AtomicU32 {
+        // SAFETY: a cell is aligned, and the caller rules out plain writes.
+        unsafe { self.cells.word(index, self.cell(index)) }
     }
 
     #[inline(always)]
     fn index(&self, position: u64) -> usize {
-        position as usize & (self.commits.len() - 1)
+        (position & (self.capacity - 1)) as usize
     }
 
     #[inline(always)]
@@ -139,15 +180,4 @@ fn fetch_for_writing<T>(_line: *const T) {
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
     }
-}
-
-#[cfg(not(loom))]
-fn zeroed_commits(len: usize) -> Box<[AtomicU64]> {
-    // SAFETY: std's `AtomicU64` has the layout of a `u64`.
-    unsafe { Box::new_zeroed_slice(len).assume_init() }
-}
-
-#[cfg(loom)]
-fn zeroed_commits(len: usize) -> Box<[AtomicU64]> {
-    (0..len).map(|_| AtomicU64::new(0)).collect()
 }

@@ -187,12 +187,14 @@ impl Courier {
             Cause::Refused { events: events @ 2.. } => return self.limit = events / 2,
             Cause::Refused { .. } => {
                 self.trouble = Trouble::default();
-                return self.give_up_on_first(&error);
+                return self.give_up_on_first(&error, None);
             }
-            Cause::Failed if self.trouble.exhausts_event() => return self.give_up_on_first(&error),
-            Cause::Failed => {
+            Cause::Failed { after_ms } if self.trouble.exhausts_event() => {
+                return self.give_up_on_first(&error, after_ms);
+            }
+            Cause::Failed { after_ms } => {
                 let first = self.pending.front().and_then(|events| events.clone().next());
-                first.inspect(|event| announce_failure(&self.outlet, event, &error));
+                first.inspect(|event| announce_failure(&self.outlet, event, &error, after_ms));
             }
             Cause::Unavailable { .. } => {}
         }
@@ -208,9 +210,9 @@ impl Courier {
         }
     }
 
-    fn give_up_on_first(&mut self, error: &str) {
+    fn give_up_on_first(&mut self, error: &str, after_ms: Option<f64>) {
         let first = self.pending.front().and_then(|events| events.clone().next());
-        self.delivery().give_up(1, &error);
+        self.delivery().give_up(1, &error, after_ms);
         if let (Some((backlog, _)), Some(event)) = (&mut self.spooled, first) {
             backlog.advance(Some((&event, error)));
             self.outlet.set_stalled(false);
@@ -233,7 +235,7 @@ impl Courier {
             }
             let queue = &self.outlet.queue;
             let taken = queue.poll_take(context.waker(), usize::MAX, &mut self.pending);
-            self.delivery().give_up(usize::MAX, &error);
+            self.delivery().give_up(usize::MAX, &error, None);
             self.outlet.progress.notify();
             match taken {
                 Poll::Ready(true) if embargo.is_some() => context.waker().wake_by_ref(),

@@ -139,7 +139,7 @@ impl<'a> Delivery<'a> {
         if self.outlet.is_durable() {
             self.interrupt(Interruption::Setback(Setback::unavailable(error)));
         } else {
-            self.give_up(usize::MAX, error);
+            self.give_up(usize::MAX, error, None);
         }
     }
 
@@ -188,32 +188,34 @@ impl<'a> Delivery<'a> {
         while let Some(events) = self.pending.front_mut() {
             // One handle moves along the batch, which spares a reference count per event.
             let mut event = Event { batch: events.batch.clone(), index: 0 };
-            while events.len() > 0 {
-                let run = events.len().min(Sampler::RUN);
-                let sampled = self.sampler.pick(run);
-                for place in 0..run {
-                    if outlet.queue.is_abandoned() {
-                        return;
-                    }
-                    event.index = events.next_index().unwrap_or_default();
-                    if place == sampled {
-                        outlet.sample_latency(&event.batch, event.index, run);
-                    }
-                    handling.event_at_depth(event.depth());
-                    let call = || handle(&event, &TapContext { outlet, event: &event });
-                    match catch_unwind(AssertUnwindSafe(call)) {
-                        Ok(Ok(())) => outlet.queue.count_delivered(1),
-                        Ok(Err(error)) if outlet.is_durable() => {
-                            return self.keep_for_retry(event, Setback::of(&*error));
+            while let Some((first, bits)) = events.indexes.word() {
+                let (sampled, mut sampled_at) = (first + self.sampler.pick(bits), None);
+                let mut left = bits;
+                let outcome = catch_unwind(AssertUnwindSafe(|| -> HandlerResult {
+                    while left != 0 && !outlet.queue.is_abandoned() {
+                        event.index = first + left.trailing_zeros() as usize;
+                        left &= left - 1;
+                        if event.index == sampled {
+                            sampled_at = Some(outlet.now());
                         }
-                        Err(panic) if outlet.is_durable() => {
-                            let setback = Setback::failed(describe_panic(&*panic));
-                            return self.keep_for_retry(event, setback);
-                        }
-                        Ok(Err(error)) => fail(outlet, &event, 1, &error),
-                        Err(panic) => fail(outlet, &event, 1, &describe_panic(&*panic)),
+                        handling.event_at_depth(event.depth());
+                        handle(&event, &TapContext { outlet, event: &event })?;
+                        outlet.queue.count_delivered(1);
                     }
+                    Ok(())
+                }));
+                let handled = events.leave(left);
+                sampled_at.inspect(|&now| outlet.note_latency(&event.batch, sampled, handled, now));
+                let setback = match outcome {
+                    Ok(Ok(())) if left == 0 => continue,
+                    Ok(Ok(())) => return,
+                    Ok(Err(error)) => Setback::of(&*error),
+                    Err(panic) => Setback::failed(describe_panic(&*panic), None),
+                };
+                if outlet.is_durable() {
+                    return self.keep_for_retry(event, setback);
                 }
+                fail(outlet, &event, 1, setback.error, None);
             }
             self.pending.pop_front();
         }
@@ -222,64 +224,66 @@ impl<'a> Delivery<'a> {
     /// Settles the first `count` events together. A failure emits one `lambda.failed`.
     pub fn settle(&mut self, count: usize, outcome: Result<(), &dyn Display>) {
         match outcome {
-            Err(error) if self.outlet.is_durable() => {
-                self.interrupt(Interruption::Setback(Setback::failed(error)));
-            }
-            _ => self.count(count, outcome),
+            Ok(()) => self.outlet.queue.count_delivered(self.pass(count, |_, _| ())),
+            Err(error) => self.fail(count, error, None),
         }
     }
 
     /// Fails the first event, whose call ran for so long.
     #[cfg(feature = "script")]
     pub fn fail_after(&mut self, duration_ms: Option<f64>, error: &dyn Display) {
-        self.outlet.swap_failed_after_ms(duration_ms);
-        self.settle(1, Err(error));
+        self.fail(1, error, duration_ms);
+    }
+
+    fn fail(&mut self, count: usize, error: &dyn Display, after_ms: Option<f64>) {
+        if self.outlet.is_durable() {
+            self.interrupt(Interruption::Setback(Setback::failed(error, after_ms)));
+        } else {
+            self.give_up(count, error, after_ms);
+        }
     }
 
     /// Fails up to `count` events for good.
-    pub(super) fn give_up(&mut self, count: usize, error: &dyn Display) {
-        self.count(count, Err(error));
+    pub(super) fn give_up(&mut self, count: usize, error: &dyn Display, after_ms: Option<f64>) {
+        // The deepest event stands for all, so that failures cannot feed each other.
+        let mut deepest = None::<Event>;
+        let count = self.pass(count, |events, count| {
+            for event in events.clone().take(count) {
+                if deepest.as_ref().is_none_or(|deepest| event.depth() > deepest.depth()) {
+                    deepest = Some(event);
+                }
+            }
+        });
+        deepest.inspect(|event| fail(self.outlet, event, count, error.to_string(), after_ms));
     }
 
-    fn count(&mut self, count: usize, outcome: Result<(), &dyn Display>) {
-        let (mut left, mut last) = (count, None);
+    /// Takes up to `count` events off the front, and says how many. `visit` sees each run of them.
+    fn pass(&mut self, count: usize, mut visit: impl FnMut(&Events, usize)) -> u64 {
+        let mut left = count;
         while let Some(events) = self.pending.front_mut().filter(|_| left > 0) {
-            let run = events.len().min(left).min(Sampler::RUN);
-            let sampled = self.sampler.pick(run);
-            for place in 0..run {
-                let index = events.next_index().unwrap_or_default();
-                if place == sampled {
-                    self.outlet.sample_latency(&events.batch, index, run);
-                }
-                // The deepest event stands for all, so that failures cannot feed each other.
-                let is_deeper =
-                    |last: &Event| events.batch.record(index).header.depth() > last.depth();
-                if outcome.is_err() && last.as_ref().is_none_or(is_deeper) {
-                    last = Some(Event { batch: events.batch.clone(), index });
-                }
-            }
+            let run = events.len().min(left);
+            self.outlet.sample_latencies(self.sampler, events, run);
+            visit(events, run);
             left -= run;
-            if events.len() == 0 {
+            if run == events.len() {
                 self.pending.pop_front();
+            } else {
+                events.skip_to_nth(run - 1);
             }
         }
-        match (outcome, last) {
-            (Err(error), Some(event)) => fail(self.outlet, &event, (count - left) as u64, error),
-            _ => self.outlet.queue.count_delivered((count - left) as u64),
-        }
+        (count - left) as u64
     }
 }
 
 /// Publishes before it counts, so that a flush that sees the count also waits for the event.
 #[cold]
-fn fail(outlet: &Outlet, event: &Event, count: u64, error: &dyn Display) {
-    let error = error.to_string();
-    announce_failure(outlet, event, &error);
+fn fail(outlet: &Outlet, event: &Event, count: u64, error: String, after_ms: Option<f64>) {
+    announce_failure(outlet, event, &error, after_ms);
     outlet.note_error(error);
     outlet.queue.count_failed(count);
 }
 
-pub(super) fn announce_failure(outlet: &Outlet, event: &Event, error: &str) {
+pub(super) fn announce_failure(outlet: &Outlet, event: &Event, error: &str, after_ms: Option<f64>) {
     let error = &error[..error.floor_char_boundary(MAX_ERROR_BYTES)];
     let lambda = outlet.scope.source().strip_prefix("lambda:").unwrap_or_default();
     let (path, function) = lambda.rsplit_once(':').unwrap_or((lambda, lambda));
@@ -288,7 +292,7 @@ pub(super) fn announce_failure(outlet: &Outlet, event: &Event, error: &str) {
         function_name: Some(function.into()),
         kind: LambdaKind::Tap,
         tap: Some(outlet.name.as_str().into()),
-        duration_ms: outlet.swap_failed_after_ms(None),
+        duration_ms: after_ms,
         error: error.into(),
         ..Default::default()
     };

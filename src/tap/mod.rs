@@ -25,7 +25,7 @@ pub(crate) use delivery::{Deferred, Delivery, EachEvent, Handler, Sent};
 pub use delivery::{HandlerResult, TapContext};
 pub(crate) use lane::{Consumer, Lane, LaneSettings, MAX_CHAIN};
 pub(crate) use outlet::Outlet;
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, StandIn};
 pub(crate) use router::Router;
 pub use setback::HandlerError;
 pub(crate) use setback::{Cause, Setback};

@@ -54,24 +54,25 @@ struct Berth {
 #[derive(Default)]
 struct Notes {
     last_error: Option<String>,
-    /// How long the call ran whose failure is about to be announced.
-    failed_after_ms: Option<f64>,
     when_errors: u64,
     last_when_error: Option<Throw>,
     /// In microseconds. Made on first use, as it is most of an idle tap's size.
     latency: Option<Histogram<u64>>,
 }
 
-/// Picks the events whose latency is measured: one from each run, at a place that moves.
+/// Picks the events whose latency is measured: one from each word of a selection, at a place that
+/// moves.
 #[derive(Default)]
-pub(super) struct Sampler(usize);
+pub(super) struct Sampler(u32);
 
 impl Sampler {
-    pub const RUN: usize = 64;
-
-    pub fn pick(&mut self, run: usize) -> usize {
+    /// One of the `bits` that are set.
+    #[inline]
+    pub fn pick(&mut self, bits: u64) -> usize {
         self.0 = self.0.wrapping_add(0x9e37_79b9);
-        ((self.0 as u32 as u64 * run as u64) >> 32) as usize
+        let (first, span) = (bits.trailing_zeros(), bits.ilog2() + 1 - bits.trailing_zeros());
+        let from = first + ((u64::from(self.0) * u64::from(span)) >> 32) as u32;
+        (from + (bits >> from).trailing_zeros()) as usize
     }
 }
 
@@ -229,10 +230,6 @@ impl Outlet {
         std::ptr::from_ref(self).addr()
     }
 
-    pub(super) fn swap_failed_after_ms(&self, millis: Option<f64>) -> Option<f64> {
-        std::mem::replace(&mut lock(&self.notes).failed_after_ms, millis)
-    }
-
     pub(super) fn note_error(&self, mut message: String) {
         message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
         lock(&self.notes).last_error = Some(message);
@@ -244,14 +241,28 @@ impl Outlet {
         notes.last_when_error = Some(latest);
     }
 
-    /// Records that an event, which stands for `events` of them, is being delivered now.
-    pub(super) fn sample_latency(&self, batch: &Batch, index: usize, events: usize) {
+    /// Records that the first `count` of `events` are being delivered now.
+    pub(super) fn sample_latencies(&self, sampler: &mut Sampler, events: &Events, count: usize) {
+        let (mut indexes, mut left, now) = (events.indexes.clone(), count, self.now());
+        while let Some((first, bits)) = indexes.word().filter(|_| left > 0) {
+            let run = indexes.leave(0).min(left);
+            self.note_latency(&events.batch, first + sampler.pick(bits), run, now);
+            left -= run;
+        }
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> u64 {
+        self.scope.inbox().clock.ticks()
+    }
+
+    /// Records that an event, which stands for `events` of them, was delivered at `now`.
+    pub(super) fn note_latency(&self, batch: &Batch, index: usize, events: usize, now: u64) {
         let published = match batch.record(index).header.time() {
             Time::Ticks(ticks) => ticks,
             Time::Given { .. } => batch.sequenced_at,
         };
-        let clock = &self.scope.inbox().clock;
-        let micros = clock.nanos_between(published, clock.ticks()) / 1000;
+        let micros = self.scope.inbox().clock.nanos_between(published, now) / 1000;
         let mut notes = lock(&self.notes);
         let histogram =
             notes.latency.get_or_insert_with(|| Histogram::new(1).expect("1 digit is valid"));

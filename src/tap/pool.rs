@@ -3,11 +3,15 @@
 //! Quick handlers share a thread, which spares a wake-up for each. When the line stops moving,
 //! the threads inside handlers are *written off* and another takes over. A handler that was slow
 //! last time is written off as it starts, so it holds up the others only once.
+//!
+//! A thread that empties the line quickly *stands in* for the dispatcher: it takes a step, runs the
+//! handlers that this wakes, and so on. Events then cross one thread instead of two. It hands the
+//! work back when handlers take long, and the dispatcher takes it back if one stalls.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::io;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
 use super::task::Task;
@@ -15,13 +19,26 @@ use crate::sync::lock;
 
 /// How long the line may stand still, and so what makes a handler slow.
 const PATIENCE: Duration = Duration::from_micros(500);
+/// How long a stand-in may spend in handlers between two steps.
+const QUICK: Duration = Duration::from_micros(100);
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
+/// Only the part that filters and handlers use takes memory.
+const STACK_BYTES: usize = 2 << 20;
+
+/// The dispatcher's work, as a thread of the pool does it.
+pub(crate) trait StandIn: Send + Sync {
+    /// Routes some events. Gives the pause before the next step, or `None` if traffic has ended.
+    fn step(&self, now: Instant) -> Option<Duration>;
+
+    fn hand_back(&self);
+}
 
 pub(crate) struct Pool {
     state: Mutex<State>,
     call: Condvar,
     /// The most threads that a long but moving line is given.
     width: usize,
+    dispatcher: Weak<dyn StandIn>,
 }
 
 struct State {
@@ -31,15 +48,19 @@ struct State {
     /// Those of them that were called and have not arrived.
     called: usize,
     idle: usize,
-    /// Rises when the threads inside handlers are written off.
+    /// Rises when the threads that are inside handlers or steps are written off.
     epoch: u64,
     last_move: Instant,
     last_empty: Instant,
+    /// Who stands in, and when it last took a step.
+    stand_in: Option<(ThreadId, Instant)>,
     closed: bool,
 }
 
+type Guard<'a> = MutexGuard<'a, State>;
+
 impl Pool {
-    pub fn new(width: usize) -> Arc<Self> {
+    pub fn new(width: usize, dispatcher: Weak<dyn StandIn>) -> Arc<Self> {
         let now = Instant::now();
         let state = State {
             line: VecDeque::new(),
@@ -49,14 +70,34 @@ impl Pool {
             epoch: 0,
             last_move: now,
             last_empty: now,
+            stand_in: None,
             closed: false,
         };
-        Arc::new(Self { state: Mutex::new(state), call: Condvar::new(), width })
+        Arc::new(Self { state: Mutex::new(state), call: Condvar::new(), width, dispatcher })
     }
 
-    /// The caller goes on to [`supervise`](Self::supervise).
+    /// Starts a thread that is fit to take a dispatcher's steps.
+    pub fn spawn<T>(name: &str, run: impl FnOnce() -> T + Send + 'static) -> io::Result<Thread> {
+        let run = || {
+            // The default slack of 50 µs would double each nap.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1000));
+            run();
+        };
+        let spawned = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(run);
+        spawned.map(|handle| handle.thread().clone())
+    }
+
+    /// The caller goes on to [`supervise`](Self::supervise), or is the stand-in.
     pub(super) fn schedule(&self, task: Arc<Task>) {
         lock(&self.state).line.push_back(task);
+    }
+
+    /// How long the dispatcher can leave its work to a stand-in. One that is overdue is dismissed.
+    pub fn stood_in_for(&self, now: Instant) -> Option<Duration> {
+        let stand_in = &mut lock(&self.state).stand_in;
+        stand_in.take_if(|(_, last_step)| now - *last_step >= PATIENCE);
+        stand_in.map(|(_, last_step)| PATIENCE - (now - last_step))
     }
 
     /// Sees that the line is served. Says whether tasks wait, in which case call it again soon.
@@ -83,7 +124,7 @@ impl Pool {
         self.call.notify_all();
     }
 
-    fn call_thread(self: &Arc<Self>, mut state: MutexGuard<State>) {
+    fn call_thread(self: &Arc<Self>, mut state: Guard) {
         let has_idle = state.idle > state.called;
         state.serving += 1;
         state.called += 1;
@@ -93,9 +134,7 @@ impl Pool {
             return self.call.notify_one();
         }
         let pool = self.clone();
-        if let Err(error) =
-            thread::Builder::new().name("umbilical-tap".into()).spawn(move || pool.work())
-        {
+        if let Err(error) = Self::spawn("umbilical-tap", move || pool.work()) {
             tracing::debug!("no thread for a tap's handler yet: {error}");
             let state = &mut *lock(&self.state);
             state.idle -= 1;
@@ -118,33 +157,73 @@ impl Pool {
             }
             state.called -= 1;
             state = self.serve(state);
+            state.line.shrink_to(64);
             state.serving -= 1;
             state.idle += 1;
         }
     }
 
-    fn serve<'a>(self: &'a Arc<Self>, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
-        let mut started = Instant::now();
-        while let Some(task) = state.line.pop_front() {
-            let (epoch, is_written_off) = (state.epoch, task.was_slow.load(Relaxed));
-            state.last_move = started;
-            state.serving -= usize::from(is_written_off);
-            if state.serving == 0 && !state.line.is_empty() {
-                self.call_thread(state);
-            } else {
-                drop(state);
+    /// Empties the line, and stands in for as long as that stays quick.
+    fn serve<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
+        let (me, mut pause) = (thread::current().id(), Some(Duration::ZERO));
+        let is_mine = |&mut (id, _): &mut (ThreadId, Instant)| id == me;
+        let hand_back = |state: &mut State| {
+            if let Some((_, dispatcher)) =
+                state.stand_in.take_if(is_mine).zip(self.dispatcher.upgrade())
+            {
+                dispatcher.hand_back();
             }
-            let runs_again = task.run();
-            let ended = Instant::now();
-            task.was_slow.store(ended - started > PATIENCE, Relaxed);
-            started = ended;
-            // Dropping a task can drop a handler, which must not happen under the lock.
-            let task = runs_again.then_some(task);
+        };
+        loop {
+            let began = Instant::now();
+            let mut now = began;
+            while let Some(task) = state.line.pop_front() {
+                if now - began + task.last_run() > QUICK {
+                    hand_back(&mut state);
+                }
+                (state, now) = self.run(state, task, now);
+            }
+            let is_free = state.stand_in.as_mut().is_none_or(is_mine);
+            let Some(nap) = pause.filter(|_| is_free && now - began <= QUICK) else {
+                hand_back(&mut state);
+                return state;
+            };
+            (state.stand_in, state.last_move, state.last_empty) = (Some((me, now)), now, now);
+            let epoch = state.epoch;
+            drop(state);
+            if !nap.is_zero() {
+                thread::sleep(nap);
+                now = Instant::now();
+            }
+            pause = self.dispatcher.upgrade().and_then(|dispatcher| dispatcher.step(now));
             state = lock(&self.state);
-            state.serving += usize::from(is_written_off || state.epoch != epoch);
-            state.line.extend(task);
+            state.serving += usize::from(state.epoch != epoch);
         }
-        state.line.shrink_to(64);
-        state
+    }
+
+    /// Runs a task outside the lock, and says when it ended.
+    fn run<'a>(
+        self: &'a Arc<Self>,
+        mut state: Guard<'a>,
+        task: Arc<Task>,
+        started: Instant,
+    ) -> (Guard<'a>, Instant) {
+        let (epoch, is_written_off) = (state.epoch, task.last_run() > PATIENCE);
+        state.last_move = started;
+        state.serving -= usize::from(is_written_off);
+        if state.serving == 0 && !state.line.is_empty() {
+            self.call_thread(state);
+        } else {
+            drop(state);
+        }
+        let runs_again = task.run();
+        let ended = Instant::now();
+        task.note_run(ended - started);
+        // Dropping a task can drop a handler, which must not happen under the lock.
+        let task = runs_again.then_some(task);
+        let mut state = lock(&self.state);
+        state.serving += usize::from(is_written_off || state.epoch != epoch);
+        state.line.extend(task);
+        (state, ended)
     }
 }

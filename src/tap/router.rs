@@ -20,7 +20,7 @@ const MAX_ROUTES: usize = 1024;
 pub(crate) struct Router<N> {
     lanes: Vec<Lane>,
     /// A guess at a type's route by a hash of its first bytes, which the route then confirms.
-    guesses: Box<[u16; 256]>,
+    guesses: Box<[u16; 1024]>,
     route_by_type: HashMap<Box<str>, usize>,
     routes: Vec<Route<N>>,
     /// Types that have the same conditional taps share their compiled set.
@@ -29,7 +29,7 @@ pub(crate) struct Router<N> {
     /// The routes and lanes that the current batch has touched.
     busy_routes: Vec<usize>,
     busy_lanes: Busy,
-    from_lambdas: Selection,
+    from_lambdas: Option<Selection>,
     deep: Option<Selection>,
 }
 
@@ -77,7 +77,7 @@ impl<N: Copy> Router<N> {
             follow_timestamps,
             busy_routes: Vec::new(),
             busy_lanes: Busy::default(),
-            from_lambdas: Selection::default(),
+            from_lambdas: None,
             deep: None,
         }
     }
@@ -107,37 +107,36 @@ impl<N: Copy> Router<N> {
         self.conditions.clear();
     }
 
-    /// Sorts a batch's events by type.
-    #[inline]
-    pub fn sort(&mut self, batch: &Batch, note_for: impl Fn(&str) -> N) {
-        if self.routes.len() > MAX_ROUTES {
-            self.forget_routes();
+    /// Files the next batch's event at `index` under its type.
+    #[inline(always)]
+    pub fn sort(&mut self, index: usize, record: Record, note_for: &impl Fn(&str) -> N) {
+        let route_index = record.header.short_type().and_then(|short| {
+            let guess = usize::from(self.guesses[place_of(short)]);
+            let difference = |route: &Route<N>| {
+                (0..4).fold(0, |any, word| any | route.short_type[word] ^ short[word])
+            };
+            (self.routes.get(guess).map(difference) == Some(0)).then_some(guess)
+        });
+        let route_index = route_index.unwrap_or_else(|| self.route_of(record, note_for));
+        if record.header.is_from_lambda() {
+            self.from_lambdas.get_or_insert_default().insert(index);
         }
-        let mut from_lambdas = 0;
-        for index in 0..batch.len() {
-            let record = batch.record(index);
-            let route_index = record.header.short_type().and_then(|short| {
-                let guess = usize::from(self.guesses[place_of(short)]);
-                let difference = |route: &Route<N>| {
-                    (0..4).fold(0, |any, word| any | route.short_type[word] ^ short[word])
-                };
-                (self.routes.get(guess).map(difference) == Some(0)).then_some(guess)
-            });
-            let route_index = route_index.unwrap_or_else(|| self.route_of(record, &note_for));
-            from_lambdas |= u64::from(record.header.is_from_lambda()) << (index % 64);
-            if index % 64 == 63 || index + 1 == batch.len() {
-                self.from_lambdas.set_word(index / 64, std::mem::take(&mut from_lambdas));
-            }
-            if record.header.depth() >= MAX_CHAIN {
-                self.deep.get_or_insert_default().insert(index);
-            }
-            let route = &mut self.routes[route_index];
-            route.events.insert(index);
-            if !route.is_busy {
-                route.is_busy = true;
-                self.busy_routes.push(route_index);
-            }
+        if record.header.depth() >= MAX_CHAIN {
+            self.deep.get_or_insert_default().insert(index);
         }
+        let route = &mut self.routes[route_index];
+        route.events.insert(index);
+        if !route.is_busy {
+            route.is_busy = true;
+            self.busy_routes.push(route_index);
+        }
+    }
+
+    /// Forgets the events that were sorted, whose batch will not be delivered.
+    pub fn discard(&mut self) {
+        (self.from_lambdas, self.deep) = (None, None);
+        self.busy_routes.clear();
+        self.forget_routes();
     }
 
     /// Each type of the batch just sorted: its note, and its events.
@@ -215,8 +214,7 @@ impl<N: Copy> Router<N> {
         let survey = Survey {
             batch,
             weight: batch.weight(),
-            from_lambdas: Some(std::mem::take(&mut self.from_lambdas))
-                .filter(|any| !any.is_empty()),
+            from_lambdas: self.from_lambdas.take(),
             deep: self.deep.take(),
             clock,
             follow_timestamps: self.follow_timestamps,
@@ -229,6 +227,9 @@ impl<N: Copy> Router<N> {
         if self.follow_timestamps {
             self.lanes.iter_mut().for_each(|lane| lane.pass_recorded_time(&survey));
         }
+        if self.routes.len() > MAX_ROUTES {
+            self.forget_routes();
+        }
     }
 }
 
@@ -236,5 +237,5 @@ impl<N: Copy> Router<N> {
 fn place_of([a, b, c, d]: [u64; 4]) -> usize {
     ((a ^ b.rotate_left(13) ^ c.rotate_left(26) ^ d.rotate_left(39))
         .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        >> 56) as usize
+        >> 54) as usize
 }

@@ -48,7 +48,7 @@ pub(crate) struct Setback {
 #[derive(Clone, Copy)]
 pub(crate) enum Cause {
     /// The handler failed, and did not say whose fault that is.
-    Failed,
+    Failed { after_ms: Option<f64> },
     /// The receiver takes nothing now.
     Unavailable { retry_after: Option<Duration> },
     /// The receiver will never take these first events together.
@@ -64,15 +64,15 @@ impl Setback {
         Self { cause: Cause::Refused { events }, error: error.to_string() }
     }
 
-    pub(super) fn failed(error: impl ToString) -> Self {
-        Self { cause: Cause::Failed, error: error.to_string() }
+    pub(super) fn failed(error: impl ToString, after_ms: Option<f64>) -> Self {
+        Self { cause: Cause::Failed { after_ms }, error: error.to_string() }
     }
 
     pub(super) fn of(error: &(dyn Error + 'static)) -> Self {
         match error.downcast_ref() {
             Some(HandlerError::Unavailable(_)) => Self::unavailable(error),
             Some(HandlerError::Refused(_)) => Self::refused(1, error),
-            None => Self::failed(error),
+            None => Self::failed(error, None),
         }
     }
 }
@@ -126,7 +126,7 @@ impl Trouble {
 
     /// Whether an unload should rather leave the events in the spool than wait out `delay`.
     pub fn is_hopeless(&self, cause: Cause, delay: Duration) -> bool {
-        let is_handlers = matches!(cause, Cause::Failed);
+        let is_handlers = matches!(cause, Cause::Failed { .. });
         self.age() + delay
             > if is_handlers { PATIENCE_WITH_HANDLER } else { PATIENCE_WITH_RECEIVER }
     }

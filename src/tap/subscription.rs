@@ -113,14 +113,7 @@ impl Subscription {
     fn poll_take(&mut self, waker: &Waker) -> Poll<()> {
         ready!(self.outlet.queue.poll_take(waker, TAKE_BYTES, &mut self.taken));
         for events in &self.taken {
-            let mut indexes = events.indexes.clone();
-            for start in (0..events.len()).step_by(Sampler::RUN) {
-                let run = (events.len() - start).min(Sampler::RUN);
-                let sampled = self.sampler.pick(run);
-                let index = indexes.nth(sampled).unwrap_or_default();
-                indexes.by_ref().take(run - sampled - 1).for_each(drop);
-                self.outlet.sample_latency(&events.batch, index, run);
-            }
+            self.outlet.sample_latencies(&mut self.sampler, events, events.len());
         }
         Poll::Ready(())
     }

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::courier::Courier;
 use super::outlet::Sampler;
@@ -23,8 +24,7 @@ pub(super) struct Task {
     /// `None` runs it on the thread that wakes it.
     pool: Option<Arc<Pool>>,
     work: Mutex<Work>,
-    /// The pool's note that its last run was long.
-    pub was_slow: AtomicBool,
+    last_run_nanos: AtomicU64,
 }
 
 enum Work {
@@ -55,7 +55,16 @@ impl Task {
     }
 
     fn doing(work: Work, outlet: Arc<Outlet>, pool: Option<Arc<Pool>>) -> Arc<Self> {
-        Arc::new(Self { outlet, pool, work: Mutex::new(work), was_slow: AtomicBool::new(false) })
+        Arc::new(Self { outlet, pool, work: Mutex::new(work), last_run_nanos: 0.into() })
+    }
+
+    /// How long its last run in the pool took.
+    pub fn last_run(&self) -> Duration {
+        Duration::from_nanos(self.last_run_nanos.load(Relaxed))
+    }
+
+    pub fn note_run(&self, time: Duration) {
+        self.last_run_nanos.store(time.as_nanos() as u64, Relaxed);
     }
 
     /// Makes one delivery, and says whether it must be run again.

@@ -53,6 +53,31 @@ fn stuck_handlers_hold_up_no_other_tap() {
     assert_eq!(counters(&agent, "stuck0").delivered, 1000);
 }
 
+/// While a handler is quick its thread also routes, and somebody must take that over from it.
+#[test]
+fn a_quick_handler_that_stalls_holds_up_no_subscription() {
+    for quick_calls in 0..60 {
+        let (_hub, agent) = hub_with_agent();
+        let (gate, mut stall) = Gate::new();
+        let handler = move |event: &umbilical::Event, context: &umbilical::TapContext| {
+            if number_in(event) == quick_calls { stall(event, context) } else { Ok(()) }
+        };
+        agent.tap(custom("moody"), handler).unwrap();
+        let mut subscription = agent.subscribe(custom("steady")).unwrap();
+        for n in 0..quick_calls + 3 {
+            publish_numbers(&agent, n..n + 1);
+            assert_eq!(number_in(&subscription.recv_timeout(PATIENCE).unwrap()), n);
+            // Some pauses are long enough for the dispatcher to fall asleep.
+            std::thread::sleep(Duration::from_micros(if n % 20 == 19 {
+                3000 + 10 * quick_calls
+            } else {
+                0
+            }));
+        }
+        gate.wait_until_entered();
+    }
+}
+
 #[test]
 fn a_handler_emits_custom_events_only_and_does_not_get_them_back() {
     let (_hub, agent) = hub_with_agent();

@@ -1,0 +1,196 @@
+//! Turns over many agents' sequencers, in steps that any one thread at a time can take.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::Sequencer;
+use super::sequencer::Turn;
+use crate::clock::{Anchor, Clock};
+use crate::event::Index;
+use crate::ring::{Bell, Cord, Flags};
+use crate::sync::lock;
+
+/// How long an agent is polled after its last event: when napping, and when spinning.
+const WATCH: Duration = Duration::from_millis(3);
+const SPINNING_WATCH: Duration = Duration::from_millis(100);
+const ANCHOR_PERIOD: Duration = Duration::from_millis(1);
+pub(super) const TIDY_PERIOD: Duration = Duration::from_millis(500);
+/// A step ends after this much, so that handlers find its batches in the processor's cache.
+const STEP_BYTES: usize = 128 << 10;
+/// What a turn with any work counts as at least.
+const TURN_BYTES: usize = STEP_BYTES / 32;
+
+/// Where the hub leaves things for the rounds.
+#[derive(Default)]
+pub(super) struct Desk {
+    arrivals: Vec<(usize, Sequencer)>,
+    flags: Vec<Flags>,
+    free_seats: Vec<usize>,
+    pub closed: bool,
+}
+
+impl Desk {
+    /// Finds a seat for the sequencer that `make` builds around the seat's cord.
+    pub fn seat<T>(&mut self, bell: &Arc<Bell>, make: impl FnOnce(Cord) -> (Sequencer, T)) -> T {
+        let seat = self.free_seats.pop().unwrap_or_else(|| {
+            let first = self.flags.len() * Flags::COUNT;
+            self.flags.push(Flags::default());
+            self.free_seats.extend((first + 1..first + Flags::COUNT).rev());
+            first
+        });
+        let flags = self.flags[seat / Flags::COUNT].clone();
+        let (sequencer, made) = make(Cord { bell: bell.clone(), flags, flag: seat % Flags::COUNT });
+        self.arrivals.push((seat, sequencer));
+        made
+    }
+}
+
+struct Seat {
+    sequencer: Sequencer,
+    last_event: Instant,
+    is_watched: bool,
+    is_untidy: bool,
+}
+
+/// When the next step is due, soonest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Due {
+    Now,
+    /// Traffic is recent.
+    Soon,
+    /// Events wait for the store to reserve their numbers.
+    AfterStall,
+    /// When the bell rings, or it is time to tidy.
+    Tidying,
+    WhenRung,
+    Never,
+}
+
+pub(super) struct Rounds {
+    bell: Arc<Bell>,
+    desk: Arc<Mutex<Desk>>,
+    clock: Clock,
+    /// Renewed often enough to follow the machine's clock when that is set.
+    anchor: Anchor,
+    anchored: Instant,
+    index: Index,
+    tidied: Instant,
+    watch: Duration,
+    seats: Vec<Option<Box<Seat>>>,
+    /// The seats whose rings are polled, and those that may hold memory or unlogged losses.
+    watched: Vec<usize>,
+    untidy: Vec<usize>,
+    /// The place in `watched` whose turn is next, and what the round so far asks for.
+    next: usize,
+    due: Due,
+    closed: bool,
+}
+
+impl Rounds {
+    pub fn new(bell: Arc<Bell>, desk: Arc<Mutex<Desk>>, clock: Clock, spin: bool) -> Self {
+        let (now, anchor) = (Instant::now(), clock.anchor());
+        Self {
+            bell,
+            desk,
+            clock,
+            anchor,
+            anchored: now,
+            index: Index::default(),
+            tidied: now,
+            watch: if spin { SPINNING_WATCH } else { WATCH },
+            seats: Vec::new(),
+            watched: Vec::new(),
+            untidy: Vec::new(),
+            next: 0,
+            due: Due::WhenRung,
+            closed: false,
+        }
+    }
+
+    /// Gives watched agents their turns, to the end of the round or of a step.
+    pub fn step(&mut self, now: Instant) -> Due {
+        if self.bell.answer() {
+            self.answer_bell(now);
+        }
+        if now - self.anchored >= ANCHOR_PERIOD {
+            (self.anchored, self.anchor) = (now, self.clock.anchor());
+        }
+        let mut budget = STEP_BYTES;
+        while let Some(&number) = self.watched.get(self.next) {
+            if budget == 0 {
+                return Due::Now;
+            }
+            match self.give_turn(number, &mut budget, now) {
+                Some(due) => (self.due, self.next) = (self.due.min(due), self.next + 1),
+                None => _ = self.watched.swap_remove(self.next),
+            }
+        }
+        if now - self.tidied >= TIDY_PERIOD {
+            self.tidied = now;
+            self.tidy();
+        }
+        self.next = 0;
+        match std::mem::replace(&mut self.due, Due::WhenRung) {
+            Due::WhenRung if self.closed && self.seats.iter().all(Option::is_none) => Due::Never,
+            Due::WhenRung if !self.untidy.is_empty() => Due::Tidying,
+            due => due,
+        }
+    }
+
+    fn answer_bell(&mut self, now: Instant) {
+        let mut desk = lock(&self.desk);
+        self.closed = desk.closed;
+        self.seats.resize_with(desk.flags.len() * Flags::COUNT, || None);
+        for (number, sequencer) in std::mem::take(&mut desk.arrivals) {
+            let seat = Seat { sequencer, last_event: now, is_watched: true, is_untidy: false };
+            self.seats[number] = Some(Box::new(seat));
+            self.watched.push(number);
+        }
+        for (group, flags) in desk.flags.iter().enumerate() {
+            for number in flags.take().map(|flag| group * Flags::COUNT + flag) {
+                if let Some(seat) = self.seats[number].as_mut().filter(|seat| !seat.is_watched) {
+                    (seat.is_watched, seat.last_event) = (true, now);
+                    self.watched.push(number);
+                }
+            }
+        }
+    }
+
+    /// Says when the seat needs its next turn, or `None` if it is no longer to be watched.
+    fn give_turn(&mut self, number: usize, budget: &mut usize, now: Instant) -> Option<Due> {
+        let seat = self.seats[number].as_mut()?;
+        let before = *budget;
+        let due = match seat.sequencer.take_turn(&self.anchor, &mut self.index, budget) {
+            Turn::Finished => {
+                self.seats[number] = None;
+                lock(&self.desk).free_seats.push(number);
+                return None;
+            }
+            Turn::Quiet => {
+                seat.is_watched = now - seat.last_event <= self.watch || !seat.sequencer.try_idle();
+                return seat.is_watched.then_some(Due::Soon);
+            }
+            Turn::CaughtUp => Due::Soon,
+            Turn::Behind => Due::Now,
+            Turn::Stalled => Due::AfterStall,
+        };
+        *budget = (*budget).min(before.saturating_sub(TURN_BYTES));
+        seat.last_event = now;
+        if !std::mem::replace(&mut seat.is_untidy, true) {
+            self.untidy.push(number);
+        }
+        Some(due)
+    }
+
+    fn tidy(&mut self) {
+        // A seat that was freed and taken again can be listed twice.
+        self.untidy.sort_unstable();
+        self.untidy.dedup();
+        self.untidy.retain(|&number| {
+            self.seats[number].as_mut().is_some_and(|seat| {
+                seat.is_untidy = !seat.sequencer.tidy();
+                seat.is_untidy
+            })
+        });
+    }
+}
