@@ -9,11 +9,12 @@
 ///
 /// The second word says how a host comes by the event: `standalone` (a literal), `derived` (a
 /// helper; fields are private), `paired` (a guard), `derived_pair` (both) or `reserved` (not at
-/// all).
+/// all). After the fields, `unless function;` names what finds fields that do not go together.
 macro_rules! events {
     ($(
         #[doc = $summary:literal]
         $stability:ident $class:ident $type:literal => $name:ident { $($fields:tt)* }
+        $(unless $flaw:path;)?
     )+) => {
         $(
             record!($class #[doc = concat!("`", $type, "`:", $summary)] $name { $($fields)* });
@@ -24,6 +25,9 @@ macro_rules! events {
 
                 #[inline]
                 fn write_json(&self, out: &mut Vec<u8>) -> Result<(), EventError> {
+                    $(if let Some(flaw) = $flaw(self) {
+                        return Err(EventError::Serialize(format!("{}: {flaw}", $type)));
+                    })?
                     self.write(out)
                 }
             }

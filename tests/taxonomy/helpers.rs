@@ -59,6 +59,37 @@ fn an_orphaned_approval_stands_alone_and_is_refused() {
 }
 
 #[test]
+fn fields_that_depend_on_the_reason_must_fit_it() {
+    fn refusal(payload: impl EventPayload) -> Option<String> {
+        payload.write_json(&mut Vec::new()).err().map(|error| error.to_string())
+    }
+    let dropped = |reason: &str, trigger: Option<&'static str>, dropped| {
+        let (reason, trigger_type) = (reason.into(), trigger.map(Into::into));
+        refusal(TriggerDropped { reason, trigger_type, dropped, ..Default::default() })
+    };
+    assert_eq!(dropped("hibernate", None, Some(3)), None);
+    assert_eq!(dropped("interval", Some("on_inbox"), None), None);
+    assert_eq!(dropped("a_newer_reason", Some("on_inbox"), Some(3)), None);
+    assert!(dropped("hibernate", Some("on_inbox"), Some(3)).unwrap().contains("no `trigger_type`"));
+    assert!(dropped("superseded", None, None).unwrap().contains("takes `trigger_type`"));
+
+    let recovered = |reason: &str, running, awaiting_approval| {
+        refusal(LoopRecovered {
+            reason: reason.into(),
+            running,
+            awaiting_approval,
+            ..Default::default()
+        })
+    };
+    assert_eq!(recovered("orphaned_tasks", Some(1), Some(0)), None);
+    assert_eq!(recovered("stale_checkpoint", None, None), None);
+    assert!(recovered("orphaned_tasks", Some(1), None).unwrap().contains("loop.recovered"));
+    assert!(
+        recovered("stale_checkpoint", Some(1), None).unwrap().contains("only `orphaned_tasks`")
+    );
+}
+
+#[test]
 fn a_binding_error_has_an_endpoint_or_a_direction() {
     let at = BindingError::at_endpoint("b1", BindingEndpoint::A, "reset");
     assert_eq!(written(&at), r#"{"binding_id":"b1","endpoint":"a","error":"reset"}"#);

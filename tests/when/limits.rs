@@ -79,6 +79,41 @@ fn runaway_work_throws() {
     }
 }
 
+/// Letters in an order that never settles into a pattern.
+fn noise(count: usize) -> String {
+    let states = std::iter::successors(Some(1u32), |state| {
+        Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223))
+    });
+    states.map(|state| if state >> 31 == 0 { 'a' } else { 'b' }).take(count).collect()
+}
+
+#[test]
+fn text_that_makes_a_regex_slow_is_charged_for_that() {
+    let payload = format!(r#"{{"text": "c{}c"}}"#, noise(1 << 20));
+    for source in [
+        "/[ab]*a[ab]{20}[^abc]/.test($text)",
+        "/(?:a|b)*a(?:a|b){200}[^abc]/.test($text)",
+        // Here it is the way back to the start of the match.
+        "$text.match(/[ab]{20}a[ab]*c/)",
+        "$text.match(/(?:[ab]{1,40})*(c)$/)",
+    ] {
+        let thrown =
+            run(&source.replace("$text", "event.payload.text"), &payload).expect_err(source);
+        assert!(thrown.contains("steps"), "{source}: {thrown}");
+    }
+}
+
+#[test]
+fn a_wide_regex_answers_on_much_plain_text_and_on_a_little_slow_text() {
+    let when = When::compile("/a[ab]{20}[^ab]/.test(event.payload.text)").unwrap();
+    let test =
+        |text: String| when.test(&crate::support::event(&format!(r#"{{"text": "{text}"}}"#)));
+    for start in [noise(50_000), "a plain sentence ".repeat(60_000) + "a"] {
+        assert_eq!(test(format!("{start}{}.", "b".repeat(21))), Ok(false));
+        assert_eq!(test(format!("{start}a{}.", "b".repeat(20))), Ok(true));
+    }
+}
+
 #[test]
 fn work_in_proportion_to_the_payload_fits() {
     let members: Vec<_> = (0..5_000).map(|key| format!(r#""k{key}": {key}"#)).collect();

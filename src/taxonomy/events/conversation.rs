@@ -103,6 +103,17 @@ events! {
         running: Option<u64>;
         /// For `orphaned_tasks`: waiting tasks that were cancelled.
         awaiting_approval: Option<u64>;
+    } unless recovered_flaw;
+}
+
+fn recovered_flaw(event: &LoopRecovered) -> Option<&'static str> {
+    match (&event.reason, event.running, event.awaiting_approval) {
+        (LoopRecovery::Other(_), ..) | (LoopRecovery::OrphanedTasks, Some(_), Some(_)) => None,
+        (LoopRecovery::OrphanedTasks, ..) => {
+            Some("`orphaned_tasks` takes `running` and `awaiting_approval`")
+        }
+        (_, None, None) => None,
+        _ => Some("only `orphaned_tasks` takes `running` and `awaiting_approval`"),
     }
 }
 

@@ -21,7 +21,7 @@ events! {
         reason: DropReason;
         /// For `hibernate`: how many.
         dropped: Option<u64>;
-    }
+    } unless dropped_flaw;
 
     /// A timer came due.
     Stable standalone "timer.fired" => TimerFired {
@@ -81,6 +81,15 @@ events! {
         attempts: u64;
         /// How many are allowed.
         max_attempts: u64;
+    }
+}
+
+fn dropped_flaw(event: &TriggerDropped) -> Option<&'static str> {
+    match (&event.reason, &event.trigger_type, event.dropped) {
+        (DropReason::Other(_), ..) | (DropReason::Hibernate, None, Some(_)) => None,
+        (DropReason::Hibernate, ..) => Some("`hibernate` takes `dropped`, and no `trigger_type`"),
+        (_, Some(_), None) => None,
+        _ => Some("this reason takes `trigger_type`, and no `dropped`"),
     }
 }
 

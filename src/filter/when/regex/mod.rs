@@ -1,14 +1,14 @@
-//! JavaScript's regexes, run in linear time by the `regex` crate.
+//! JavaScript's regexes, run in linear time by the `regex-automata` crate.
 
 mod class;
+mod engine;
 mod haystack;
 mod translate;
 
 use std::ops::Range;
 
-use regex::bytes::RegexBuilder;
-
 use super::error::{Compiled, refuse};
+use engine::{Engine, Pay};
 pub(super) use haystack::Haystack;
 use translate::Translation;
 
@@ -22,7 +22,7 @@ impl Allowance {
 }
 
 pub(super) struct Regex {
-    engine: regex::bytes::Regex,
+    engine: Engine,
     pub source: Box<str>,
     /// In alphabetical order.
     pub flags: Box<str>,
@@ -62,8 +62,7 @@ impl Regex {
             translate::translate(pattern, flags, offset)?;
         let engine = allowance.0.checked_sub(cost).and_then(|left| {
             allowance.0 = left;
-            let mut builder = RegexBuilder::new(&translated);
-            builder.multi_line(marks_lines).line_terminator(haystack::MARK).build().ok()
+            Engine::new(&translated, marks_lines, facts.width)
         });
         let Some(engine) = engine else {
             return refuse(
@@ -117,35 +116,45 @@ impl Regex {
         Haystack::new(text, self.marks_lines)
     }
 
+    /// This and the searches below `pay` for what they need beyond their [`cost`](Self::cost).
     #[inline]
-    pub fn is_match(&self, text: &str) -> bool {
+    pub fn is_match<E>(&self, text: &str, pay: &mut impl Pay<E>) -> Result<bool, E> {
         if self.facts.may_be_empty || self.marks_lines {
-            return self.find(&self.haystack(text), 0).is_some();
+            return Ok(self.find(&self.haystack(text), 0, pay)?.is_some());
         }
-        self.engine.is_match(text.as_bytes())
+        self.engine.is_match(text.as_bytes(), pay)
     }
 
     /// The first match at or after `from`.
-    pub fn find(&self, haystack: &Haystack, from: usize) -> Option<Range<usize>> {
+    pub fn find<E>(
+        &self,
+        haystack: &Haystack,
+        from: usize,
+        pay: &mut impl Pay<E>,
+    ) -> Result<Option<Range<usize>>, E> {
         let mut from = haystack.place_of(from);
-        loop {
-            let found = self.engine.find_at(haystack.bytes(), from)?.range();
+        while let Some(found) = self.engine.find(haystack.bytes(), from, pay)? {
             // An empty match can fall inside a character or between marks.
             match haystack.in_text(found.clone()) {
-                Some(range) => return Some(range),
                 None => from = found.start + 1,
+                range => return Ok(range),
             }
         }
+        Ok(None)
     }
 
-    /// What each group captured in the match that starts at `start`.
-    pub fn captures<'t>(&self, haystack: &Haystack<'t>, start: usize) -> Vec<Option<&'t str>> {
+    /// What each group captured in the match that was `found`.
+    pub fn captures<'t, E>(
+        &self,
+        haystack: &Haystack<'t>,
+        found: &Range<usize>,
+        pay: &mut impl Pay<E>,
+    ) -> Result<Vec<Option<&'t str>>, E> {
         if self.groups.is_empty() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        let captures = self.engine.captures_at(haystack.bytes(), haystack.place_of(start));
-        let text_of =
-            |group| haystack.text.get(haystack.in_text(captures.as_ref()?.get(group)?.range())?);
-        (1..=self.groups.len()).map(text_of).collect()
+        let found = haystack.place_of(found.start)..haystack.place_of(found.end);
+        let captures = self.engine.captures(haystack.bytes(), found, pay)?;
+        Ok(captures.map(|range| haystack.text.get(haystack.in_text(range?)?)).collect())
     }
 }

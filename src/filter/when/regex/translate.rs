@@ -27,6 +27,8 @@ pub(super) struct Translation {
 pub(super) struct Facts {
     /// With its repeats written out.
     pub size: usize,
+    /// The same, with a set counted as one character.
+    pub width: usize,
     pub may_be_empty: bool,
     /// JavaScript clears a repeat's captures each time round, and rejects an empty round. That
     /// can change what is matched, but never whether there is a match.
@@ -44,6 +46,7 @@ impl Facts {
     fn merged(self, other: Self, may_be_empty: bool) -> Self {
         Self {
             size: self.size.saturating_add(other.size),
+            width: self.width.saturating_add(other.width),
             may_be_empty,
             depends_on_backtracking: self.depends_on_backtracking | other.depends_on_backtracking,
             may_overshoot: self.may_overshoot | other.may_overshoot,
@@ -71,7 +74,8 @@ impl Facts {
 
     fn repeated(mut self, min: usize, max: Option<usize>) -> Self {
         let (varies, loops) = (max != Some(min), max.is_none_or(|max| max > 1));
-        self.size = self.size.max(1).saturating_mul(max.unwrap_or(min).max(1));
+        let repeat = |size: usize| size.max(1).saturating_mul(max.unwrap_or(min).max(1));
+        (self.size, self.width) = (repeat(self.size), repeat(self.width));
         self.depends_on_backtracking |=
             varies && self.may_be_empty || loops && self.may_skip_capture;
         self.may_overshoot |= varies && self.may_fail_late;
@@ -229,6 +233,7 @@ impl Translator<'_> {
         self.out.push(')');
         facts.has_capture |= captures;
         facts.size = facts.size.saturating_add(usize::from(captures));
+        facts.width = facts.width.saturating_add(usize::from(captures));
         Ok(facts)
     }
 
@@ -279,7 +284,7 @@ impl Translator<'_> {
             self.folding_cost += class.folding_cost();
         }
         class.write(self.case, self.marks_lines, &mut self.out);
-        Ok(Facts { size, ..Facts::default() })
+        Ok(Facts { size, width: 1, ..Facts::default() })
     }
 
     fn bracketed(&mut self, opening: usize) -> Compiled<Class> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Evaluated, Machine, Outcome, Value};
+use super::{Budget, Evaluated, Machine, Outcome, Value};
 use crate::filter::when::{Throw, number, utf16};
 
 /// How deep arrays and objects may nest when they are written as text.
@@ -56,13 +56,19 @@ impl<'a> Machine<'a, '_> {
         value: Value<'a>,
         read: impl FnOnce(&str) -> T,
     ) -> Outcome<'a, T> {
+        self.plain(value).map(|(text, _)| read(text))
+    }
+
+    /// The text that [`read`](Self::read) would give, and the budget to go on with meanwhile.
+    #[inline(always)]
+    pub(super) fn plain(&mut self, value: Value<'a>) -> Outcome<'a, (&str, &mut Budget)> {
         if let Value::Text(text) = value {
             self.budget.walk(text.escaped().len())?;
-            return Ok(read(self.fields.decode(text)));
+            return Ok((self.fields.decode(text), self.budget));
         }
         let string = self.string(value)?;
         self.budget.walk(string.len())?;
-        Ok(read(string))
+        Ok((string, self.budget))
     }
 
     #[inline(always)]

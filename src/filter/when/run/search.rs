@@ -48,7 +48,8 @@ impl<'a> Machine<'a, '_> {
     pub(super) fn regex_test(&mut self, regex: &Regex, subject: Value<'a>) -> Outcome<'a, bool> {
         let subject = if subject.is_string() { subject } else { Value::Str(self.string(subject)?) };
         self.budget.spend(regex.cost(subject.written().map_or(0, str::len)))?;
-        self.read(subject, |text| regex.is_match(text))
+        let (text, budget) = self.plain(subject)?;
+        regex.is_match(text, &mut |steps| budget.spend(steps))
     }
 
     fn search(&mut self, text: &'a str, pattern: Value<'a>) -> Outcome<'a, Search<'a>> {
@@ -75,11 +76,11 @@ impl<'a> Machine<'a, '_> {
             Pattern::Regex(regex, haystack) => {
                 self.budget.spend(MATCH_STEPS * (1 + regex.groups.len()))?;
                 self.budget.skim(if regex.may_overshoot() { rest.len() } else { 0 })?;
-                regex.find(haystack, from).map(|range| {
-                    let captures = regex.captures(haystack, range.start).into_iter();
-                    let captures = captures.map(|it| it.map_or(Value::Undefined, Value::Str));
-                    Found { range, captures: captures.collect() }
-                })
+                let pay = &mut |steps| self.budget.spend(steps);
+                let Some(range) = regex.find(haystack, from, pay)? else { return Ok(None) };
+                let captures = regex.captures(haystack, &range, pay)?.into_iter();
+                let captures = captures.map(|it| it.map_or(Value::Undefined, Value::Str));
+                Some(Found { range, captures: captures.collect() })
             }
         };
         if let Some(Found { range, .. }) = &found {
