@@ -113,6 +113,11 @@ impl Shelf {
         })
     }
 
+    /// Whether the queue that it commits has been closed.
+    pub fn is_ending(&self) -> bool {
+        lock(&self.state).committing().is_none_or(|owner| owner.outlet.queue.level().is_closed)
+    }
+
     /// Gathers what is to be written, given the spool's `free` bytes. `None` takes no new events.
     pub fn gather(self: &Arc<Self>, free: Option<u64>) -> Entry {
         let state = &mut *lock(&self.state);

@@ -120,7 +120,7 @@ impl Writer {
 
     fn work(&self) {
         let (mut chunk, mut full) = (Chunk::default(), Vec::new());
-        while let Some(shelves) = self.next_group(!full.is_empty()) {
+        while let Some(shelves) = self.next_group(&mut full) {
             let Err(fault) = self.commit(&shelves, true, &mut chunk, &mut full) else { continue };
             // On a full disk, removing what has been delivered may be what makes room.
             let is_closed = matches!(fault, Fault::Closed);
@@ -135,9 +135,16 @@ impl Writer {
     }
 
     /// Waits for shelves to be listed. `None` ends the thread.
-    fn next_group(&self, stays: bool) -> Option<Vec<Arc<Shelf>>> {
-        let mut patience = IDLE_THREAD_LIFE;
+    fn next_group(&self, full: &mut Vec<Arc<Shelf>>) -> Option<Vec<Arc<Shelf>>> {
+        let mut has_shrunk = false;
         loop {
+            // A full shelf has left no waker with its queue, so nothing tells us when that ends.
+            full.extract_if(.., |shelf| shelf.is_ending()).for_each(Wake::wake);
+            let patience = match (has_shrunk, full.is_empty()) {
+                (true, _) => Duration::ZERO,
+                (false, true) => IDLE_THREAD_LIFE,
+                (false, false) => RETRY_AFTER,
+            };
             let mut list = lock(&self.list);
             list.is_waiting = true;
             let waited = self.called.wait_timeout_while(list, patience, |it| it.shelves.is_empty());
@@ -149,22 +156,21 @@ impl Writer {
                 return Some(shelves);
             }
             drop(list);
-            let (has_shrunk, is_open) = self.tidy();
-            patience = if has_shrunk { Duration::ZERO } else { IDLE_THREAD_LIFE };
+            has_shrunk = self.tidy();
             let mut list = lock(&self.list);
-            if !(has_shrunk || stays && is_open) && list.shelves.is_empty() {
+            if !has_shrunk && full.is_empty() && list.shelves.is_empty() {
                 list.has_thread = false;
                 return None;
             }
         }
     }
 
-    /// Says whether the file has shrunk, and whether it is still open.
-    fn tidy(&self) -> (bool, bool) {
+    /// Says whether the file has shrunk.
+    fn tidy(&self) -> bool {
         let disk = lock(&self.disk);
-        let Some(Disk { connection, .. }) = &*disk else { return (false, false) };
+        let Some(Disk { connection, .. }) = &*disk else { return false };
         let tidied = store::forget_empty_taps(connection).and_then(|()| store::shrink(connection));
-        (tidied.unwrap_or(false), true)
+        tidied.unwrap_or(false)
     }
 
     /// `full` holds the shelves that wait for room.

@@ -94,6 +94,39 @@ fn a_disk_that_takes_no_more_is_an_error() {
 }
 
 #[test]
+#[cfg(unix)]
+#[ignore = "it writes 1 GiB"]
+fn a_run_that_is_stopped_at_a_full_spool_keeps_what_it_says_it_keeps() {
+    use std::io::{BufRead, BufReader};
+
+    let receiver = Receiver::start(|_, _| "503 No\r\nRetry-After: 600");
+    let folder = workplace(&receiver, 100_000);
+    finish(umbilical(&folder, "run agent /dev/null --state state"), 0);
+    let fill = "PRAGMA journal_mode = OFF;
+        INSERT INTO taps VALUES (1, 'other', 'other', 0);
+        INSERT INTO chunks VALUES (1, 1, 0, zeroblob(1 << 29)), (1, 2, 0, zeroblob(1 << 29))";
+    let file = folder.path().join("state/spool.db");
+    rusqlite::Connection::open(file).unwrap().execute_batch(fill).unwrap();
+
+    let mut command = umbilical(&folder, "run agent events --state state");
+    let mut run = Process(command.stderr(Stdio::piped()).spawn().unwrap());
+    let mut said = BufReader::new(run.0.stderr.take().unwrap()).lines().map(Result::unwrap);
+    said.find(|line| line.contains("has filled its spool")).unwrap();
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill {}", run.0.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let said = said.collect::<Vec<_>>().join("\n");
+    assert_eq!(run.0.wait().unwrap().code(), Some(143), "{said}");
+    let choice = Choice { tap: Some("out"), ..Choice::default() };
+    let kept = spool::list(folder.path().join("state"), choice).unwrap()[0].waiting;
+    assert!(said.contains(&format!(" {kept} events left in the spool")), "{kept}: {said}");
+}
+
+#[test]
 #[cfg(feature = "script")]
 fn a_durable_script_is_called_again_after_it_throws() {
     let folder = tempfile::tempdir().unwrap();

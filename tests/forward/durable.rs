@@ -213,6 +213,20 @@ fn at_the_cap_other_losses_are_counted_and_fail_the_flush() {
 }
 
 #[test]
+fn at_the_cap_an_unload_commits_the_queue_of_a_stuck_handler() {
+    let folder = tempdir().unwrap();
+    let hub = with_state(&folder).spool_bytes(1).drain_timeout(Duration::from_millis(50)).build();
+    let (_release, gate) = std::sync::mpsc::channel::<()>();
+    let agent = hub.agent("a").tap(tap(), move |_, _| Ok(gate.recv()?)).load().unwrap();
+    publish(&agent, 0..1);
+    agent.flush().unwrap();
+    (0..9).for_each(|_| agent.publish("custom.n", r#"{"n":1}"#).unwrap());
+    eventually(|| agent.logs().iter().any(|it| it.message.contains("has filled its spool")));
+    hub.shutdown();
+    assert_eq!(spool::list(&folder, Choice::default()).unwrap()[0].waiting, 10);
+}
+
+#[test]
 fn a_failed_commit_is_an_error_and_is_made_good_later() {
     let (folder, store) = (tempdir().unwrap(), Store::default());
     let hub = with_state(&folder).build();

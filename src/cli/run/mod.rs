@@ -6,6 +6,7 @@ mod summary;
 mod watch;
 
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
 use umbilical::{Hub, StateFolder};
@@ -55,8 +56,13 @@ pub fn run(arguments: Arguments) -> Outcome {
         inputs.show_progress();
     }
     let (feed, cutter) = Feed::start(inputs);
-    let stopped_by = watch.start(agent.clone(), cutter, player.prints());
+    let ending = watch.start(hub, agent.clone(), cutter, player.prints());
     let played = player.play(&feed);
+    let Some(hub) = ending.take_hub() else {
+        loop {
+            thread::park();
+        }
+    };
     hub.shutdown();
     // Only a flush tells of a spool that could not commit.
     let played = played.and_then(|()| agent.flush().map_err(Failure::of));
@@ -64,5 +70,5 @@ pub fn run(arguments: Arguments) -> Outcome {
     player.check_output()?;
     terminal::say(&summary::describe(&agent, &player.tally));
     let done = played.map(|()| player.rejections.finish())?;
-    Ok(stopped_by.get().copied().map_or(done, Done::BySignal))
+    Ok(ending.signal.get().copied().map_or(done, Done::BySignal))
 }

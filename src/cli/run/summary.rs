@@ -23,10 +23,10 @@ pub fn describe(agent: &Agent, tally: &Tally) -> String {
             tally.lifecycle
         );
     }
-    text + &taps(agent)
+    text + &taps(agent, true)
 }
 
-pub fn taps(agent: &Agent) -> String {
+pub fn taps(agent: &Agent, is_unloaded: bool) -> String {
     let mut text = String::new();
     for tap in agent.taps() {
         let TapCounters {
@@ -45,8 +45,11 @@ pub fn taps(agent: &Agent) -> String {
              rate-limited {rate_limited}, overflowed {overflowed}, loop-cut {loop_cut}"
         );
         if tap.queued > 0 {
-            let is_kept = is_durable(agent, name);
-            let fate = if is_kept { "left in the spool for the next run" } else { "not handled" };
+            let fate = match (is_durable(agent, name), is_unloaded) {
+                (true, true) => "left in the spool for the next run",
+                (true, false) => "not handled; `umbilical spool` shows how many were kept",
+                (false, _) => "not handled",
+            };
             _ = writeln!(text, "  {} {fate}", count(tap.queued, "event"));
         }
         if let Some(error) = &tap.last_error {
