@@ -48,7 +48,7 @@ impl<'a> Payload<'a> {
     /// a second pass. Publishing JSON text does this by itself.
     pub fn outlined(json: &'a str, outline: &'a mut Outline) -> Result<Self, EventError> {
         check_size(json.len())?;
-        let (raw, outline) = outline.validate(json)?;
+        let (raw, outline) = outline.validate(json, json::MAX_DEPTH)?;
         Ok(Self { outline, ..Self::from_raw(raw)? })
     }
 
@@ -82,20 +82,8 @@ impl<'a> Payload<'a> {
     /// Visits its members in written order, repeated keys included. Those whose keys cannot have
     /// one of these `initials` may be left out.
     #[inline(always)]
-    pub(crate) fn each_member(self, initials: Initials, mut visit: impl FnMut(Text<'a>, Raw<'a>)) {
-        if self.outline.is_empty() {
-            return self.scan_members(&mut visit);
-        }
-        for nth in 0..self.outline.len() {
-            if let Some((key, value)) = json::member_at(self.raw, self.outline, nth, initials) {
-                visit(key, value);
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn scan_members(self, visit: &mut impl FnMut(Text<'a>, Raw<'a>)) {
-        self.raw.members().for_each(|(key, value)| visit(key, value));
+    pub(crate) fn each_member(self, initials: Initials, visit: impl FnMut(Text<'a>, Raw<'a>)) {
+        json::each_member(self.raw, self.outline, initials, visit);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Accepts a valid object up to 64 tokens at a time, with masks in place of a branch for each token.
 //!
-//! It never refuses: whatever it is not sure of goes to the validator, which can name the fault.
+//! It never refuses: whatever it is not sure of is walked token by token, to name the fault.
 
 use super::atom;
 use super::scanner::Scanner;

@@ -21,7 +21,7 @@ mod vectors;
 
 pub use error::JsonError;
 pub use outline::Outline;
-pub(crate) use outline::{Initials, Span, member_at};
+pub(crate) use outline::{Initials, Span, each_member, member_at};
 pub(crate) use raw::{Kind, Raw};
 pub(crate) use text::{Measure, Text, write_string};
-pub(crate) use validate::{MAX_DEPTH, Validator, validate};
+pub(crate) use validate::{MAX_DEPTH, validate};

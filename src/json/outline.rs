@@ -2,7 +2,9 @@
 
 use super::glance::{MAX_NOTED, Notes, glance};
 use super::validate::walk;
-use super::{JsonError, MAX_DEPTH, Raw, Text};
+use super::{JsonError, Raw, Text};
+
+const MAX_BYTES: usize = u16::MAX as usize;
 
 /// Two `u16`: the positions of a member's colon and of the comma after it. The last member has
 /// no comma, and anything in its place.
@@ -25,17 +27,30 @@ impl Outline {
     /// [`validate`](super::validate), which also gives the value's spans. There are none unless it
     /// is an object with at most 16 members, under 64 KiB.
     #[inline(always)]
-    pub(crate) fn validate<'a>(
+    pub(crate) fn validate<'a, 't>(
         &'a mut self,
-        text: &'a str,
-    ) -> Result<(Raw<'a>, &'a [Span]), JsonError> {
-        let Some(noted) = glance(text, &mut self.notes) else {
-            return Ok((walk(text, MAX_DEPTH)?, &[]));
-        };
-        let fits = noted < MAX_NOTED && text.len() <= usize::from(u16::MAX);
-        let spans =
-            &self.notes.as_flattened().as_chunks().0[..if fits { noted.div_ceil(2) } else { 0 }];
-        Ok((Raw::trusted(text.trim_ascii_end()), spans))
+        text: &'t str,
+        max_depth: usize,
+    ) -> Result<(Raw<'t>, &'a [Span]), JsonError> {
+        match glance(text, &mut self.notes) {
+            Some(noted) => Ok((Raw::trusted(text.trim_ascii_end()), self.spans(noted, text))),
+            None => Ok((walk(text, max_depth)?, &[])),
+        }
+    }
+
+    /// The spans of an object that was checked without noting them. Taking them is quicker than
+    /// going through its members once.
+    #[inline]
+    pub(crate) fn of(&mut self, object: Raw) -> &[Span] {
+        let text = object.json();
+        let noted = (text.len() <= MAX_BYTES).then(|| glance(text, &mut self.notes)).flatten();
+        self.spans(noted.unwrap_or(0), text)
+    }
+
+    #[inline(always)]
+    fn spans(&self, noted: usize, text: &str) -> &[Span] {
+        let fits = noted < MAX_NOTED && text.len() <= MAX_BYTES;
+        &self.notes.as_flattened().as_chunks().0[..if fits { noted.div_ceil(2) } else { 0 }]
     }
 }
 
@@ -44,6 +59,8 @@ impl Outline {
 pub(crate) struct Initials(u64);
 
 impl Initials {
+    pub const ALL: Self = Self(u64::MAX);
+
     pub fn add(&mut self, key: &str) {
         for initial in [key.bytes().next().unwrap_or(b'"'), b'\\'] {
             self.0 |= 1 << (initial % 64);
@@ -56,6 +73,29 @@ impl<'a> FromIterator<&'a str> for Initials {
         let mut initials = Self::default();
         keys.into_iter().for_each(|key| initials.add(key));
         initials
+    }
+}
+
+/// Visits the members of `object` in written order, repeated keys included, by its `spans` if it
+/// has any. Those whose keys have none of the `initials` may be left out.
+#[inline(always)]
+pub(crate) fn each_member<'a>(
+    object: Raw<'a>,
+    spans: &[Span],
+    initials: Initials,
+    mut visit: impl FnMut(Text<'a>, Raw<'a>),
+) {
+    #[inline(never)]
+    fn scan<'a>(object: Raw<'a>, visit: &mut impl FnMut(Text<'a>, Raw<'a>)) {
+        object.members().for_each(|(key, value)| visit(key, value));
+    }
+    if spans.is_empty() {
+        return scan(object, &mut visit);
+    }
+    for nth in 0..spans.len() {
+        if let Some((key, value)) = member_at(object, spans, nth, initials) {
+            visit(key, value);
+        }
     }
 }
 

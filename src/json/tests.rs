@@ -63,13 +63,12 @@ fn check(text: &str) -> bool {
     let is_accepted = agreed(|| Outlined(text)).is_some();
     if is_accepted {
         let mut outline = Outline::default();
-        let (object, spans) = outline.validate(text).unwrap();
-        let keys: Vec<_> = object.members().map(|(key, _)| key.decode()).collect();
-        let initials: Initials = keys.iter().map(|key| &**key).collect();
-        let noted = (0..spans.len()).filter_map(|nth| member_at(object, spans, nth, initials));
+        let (object, spans) = outline.validate(text, MAX_DEPTH).unwrap();
+        let count = object.members().count();
+        let noted = (0..spans.len()).filter_map(|nth| member_at(object, spans, nth, Initials::ALL));
         let written =
             |(key, value): (super::Text, Raw)| format!("{}:{}", key.escaped(), value.json());
-        let expected = object.members().filter(|_| keys.len() <= 16 && text.len() < 1 << 16);
+        let expected = object.members().filter(|_| count <= 16 && text.len() < 1 << 16);
         assert!(noted.map(written).eq(expected.map(written)), "{text}");
     }
     is_accepted

@@ -3,7 +3,7 @@
 use super::error::{Expected, Fault, JsonError, explain};
 use super::glance::glance;
 use super::tokens::{Token, Tokens};
-use super::{Raw, Text, atom};
+use super::{Raw, atom};
 
 /// How deep objects and arrays may nest in a payload.
 pub(crate) const MAX_DEPTH: usize = 128;
@@ -17,100 +17,26 @@ pub(crate) fn validate(text: &str, max_depth: usize) -> Result<Raw<'_>, JsonErro
     }
 }
 
-/// The same check, token by token.
+/// The same check token by token, which takes any value and finds the first fault.
 #[inline(never)]
 pub(super) fn walk(text: &str, max_depth: usize) -> Result<Raw<'_>, JsonError> {
-    let mut validator = Validator::new(text);
-    let value = validator.value_within(max_depth)?;
-    validator.finish().map(|()| value)
-}
-
-/// Checks a text piece by piece, so that a caller learns where an object's members are in the
-/// same pass.
-pub(crate) struct Validator<'a> {
-    text: &'a str,
-    tokens: Tokens<'a>,
-}
-
-impl<'a> Validator<'a> {
-    #[inline(always)]
-    pub fn new(text: &'a str) -> Self {
-        Self { text, tokens: Tokens::new(text.as_bytes()) }
-    }
-
-    /// Whether the next value starts as an object.
-    #[inline(always)]
-    pub fn at_object(&mut self) -> bool {
-        self.tokens.peek().1 == b'{'
-    }
-
-    /// Checks the next value, nested at most [`MAX_DEPTH`] deep.
-    #[inline(always)]
-    pub fn value(&mut self) -> Result<Raw<'a>, JsonError> {
-        self.value_within(MAX_DEPTH)
-    }
-
-    #[inline(always)]
-    fn value_within(&mut self, max_depth: usize) -> Result<Raw<'a>, JsonError> {
-        let start = pass_value(&mut self.tokens, max_depth).map_err(|fault| self.explain(fault))?;
-        let next = self.tokens.peek().0;
-        Ok(Raw::trusted(&self.text[start..self.tokens.end_before(next)]))
-    }
-
-    /// Checks the object that [`at_object`](Self::at_object) found. `member` is given each key,
-    /// and must take its value.
-    #[inline(always)]
-    pub fn members(
-        &mut self,
-        mut member: impl FnMut(Text<'a>, &mut Self) -> Result<(), JsonError>,
-    ) -> Result<(), JsonError> {
-        self.tokens.take();
-        if self.tokens.peek().1 == b'}' {
-            self.tokens.take();
-            return Ok(());
+    let mut tokens = Tokens::new(text.as_bytes());
+    let outcome = pass_value(&mut tokens, max_depth).and_then(|()| match tokens.peek().0 {
+        end if end == text.len() && !tokens.is_string_fault(end) => Ok(()),
+        at => Err((at, Expected::End)),
+    });
+    match outcome {
+        Ok(()) => Ok(Raw::trusted(text.trim_ascii())),
+        Err((at, _)) if tokens.is_string_fault(at) => {
+            Err(explain(text, (at, Expected::StringByte)))
         }
-        loop {
-            let key = self.tokens.take();
-            let colon = pass_key(&mut self.tokens, key).map_err(|fault| self.explain(fault))?;
-            member(Text::trusted(&self.text[key.0 + 1..self.tokens.end_before(colon) - 1]), self)?;
-            match self.tokens.take() {
-                (_, b',') => {}
-                (_, b'}') => return Ok(()),
-                (at, _) => return Err(self.explain((at, Expected::ObjectEnd))),
-            }
-        }
+        Err(fault) => Err(explain(text, fault)),
     }
-
-    /// Checks that only white space is left.
-    #[inline(always)]
-    pub fn finish(&mut self) -> Result<(), JsonError> {
-        match self.tokens.peek().0 {
-            end if end == self.text.len() && !self.tokens.is_string_fault(end) => Ok(()),
-            at => Err(self.explain((at, Expected::End))),
-        }
-    }
-
-    #[inline(always)]
-    fn explain(&self, (at, expected): Fault) -> JsonError {
-        let in_string = self.tokens.is_string_fault(at);
-        explain(self.text, (at, if in_string { Expected::StringByte } else { expected }))
-    }
-}
-
-/// Gives the position of the value.
-#[inline(always)]
-fn pass_value(tokens: &mut Tokens, max_depth: usize) -> Result<usize, Fault> {
-    let token = tokens.take();
-    match token.1 {
-        b'"' => {}
-        b'{' | b'[' => pass_container(tokens, token, max_depth)?,
-        _ => pass_atom(tokens, token)?,
-    }
-    Ok(token.0)
 }
 
 #[inline(always)]
-fn pass_container(tokens: &mut Tokens, mut token: Token, max_depth: usize) -> Result<(), Fault> {
+fn pass_value(tokens: &mut Tokens, max_depth: usize) -> Result<(), Fault> {
+    let mut token = tokens.take();
     // A bit for each open container: whether it is an object.
     let mut objects = [0u64; 4];
     let mut depth = 0;
@@ -133,7 +59,7 @@ fn pass_container(tokens: &mut Tokens, mut token: Token, max_depth: usize) -> Re
                     continue;
                 }
             }
-            _ => pass_atom(tokens, token)?,
+            (at, _) => tokens.skip_to(atom::end(tokens.text(), at)?),
         }
         token = loop {
             let Some(innermost) = depth.checked_sub(1) else { return Ok(()) };
@@ -153,19 +79,13 @@ fn pass_container(tokens: &mut Tokens, mut token: Token, max_depth: usize) -> Re
     }
 }
 
-/// Gives the position of the key's colon.
 #[inline(always)]
-fn pass_key(tokens: &mut Tokens, (at, first): Token) -> Result<usize, Fault> {
+fn pass_key(tokens: &mut Tokens, (at, first): Token) -> Result<(), Fault> {
     if first != b'"' {
         return Err((at, Expected::Key));
     }
     match tokens.take() {
-        (colon, b':') => Ok(colon),
+        (_, b':') => Ok(()),
         (at, _) => Err((at, Expected::Colon)),
     }
-}
-
-#[inline(always)]
-fn pass_atom(tokens: &mut Tokens, (at, _): Token) -> Result<(), Fault> {
-    atom::end(tokens.text(), at).map(|end| tokens.skip_to(end))
 }

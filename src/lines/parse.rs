@@ -1,11 +1,11 @@
-//! One JSON object to an envelope, in one pass.
+//! One JSON object to an envelope.
 
 use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::LineError;
 use crate::event::{Envelope, EventError, MAX_FIELD_BYTES, Payload, check_event_type};
-use crate::json::{JsonError, Kind, Raw, Text, Validator};
+use crate::json::{self, Initials, Kind, MAX_DEPTH, Outline, Raw, Span, Text};
 
 const MAX_EXACT_NUMBER: u64 = 1 << 53;
 
@@ -30,21 +30,20 @@ impl<'a> ParsedEvent<'a> {
     /// `source` to `system:ingest`, `payload` to `{}` and `seq` to 0. Other keys are ignored.
     #[inline]
     pub fn parse(json: &'a str) -> Result<Self, LineError> {
-        let mut validator = Validator::new(json);
-        if !validator.at_object() {
-            validator.value()?;
-            validator.finish()?;
-            return Err(LineError::NotAnObject);
-        }
-        let mut fields = Fields::default();
-        let mut framed = None;
-        fields.read(&mut validator, Some(&mut framed))?;
-        validator.finish()?;
-        match &framed {
-            Some(framed) if fields.event_type.is_none() => framed,
-            _ => &fields,
-        }
-        .check()
+        let mut outline = Outline::default();
+        let fields = match outline.validate(json, MAX_DEPTH + 1) {
+            Ok((object, spans)) if object.kind() == Kind::Object => {
+                let fields = Fields::of(object, spans);
+                fields.framed().unwrap_or(fields)
+            }
+            Ok(_) => return Err(LineError::NotAnObject),
+            // A frame has one more level around its payload.
+            Err(error) => json::validate(json, MAX_DEPTH + 2)
+                .ok()
+                .and_then(|frame| Fields::of(frame, &[]).framed())
+                .ok_or(error)?,
+        };
+        fields.check()
     }
 
     /// Its fields.
@@ -76,29 +75,31 @@ struct Fields<'a> {
     turn_id: Option<Raw<'a>>,
     payload: Option<Raw<'a>>,
     sig: Option<Raw<'a>>,
+    event: Option<Raw<'a>>,
 }
 
 impl<'a> Fields<'a> {
-    /// Takes an object's members; those of its `event` member go to `framed`.
-    fn read(
-        &mut self,
-        validator: &mut Validator<'a>,
-        mut framed: Option<&mut Option<Self>>,
-    ) -> Result<(), JsonError> {
-        validator.members(|key, validator| {
-            match (self.slot(key), &mut framed) {
-                (None, Some(framed)) if key.is("event") && validator.at_object() => {
-                    framed.insert(Self::default()).read(validator, None)?;
+    #[inline(always)]
+    fn of(object: Raw<'a>, spans: &[Span]) -> Self {
+        let mut fields = Self::default();
+        json::each_member(
+            object,
+            spans,
+            Initials::ALL,
+            #[inline(always)]
+            |key, value| {
+                if let Some(slot) = fields.slot(key) {
+                    *slot = Some(value).filter(|value| value.kind() != Kind::Null);
                 }
-                (slot, _) => {
-                    let value = validator.value()?;
-                    if let Some(slot) = slot {
-                        *slot = Some(value).filter(|value| value.kind() != Kind::Null);
-                    }
-                }
-            }
-            Ok(())
-        })
+            },
+        );
+        fields
+    }
+
+    /// If these are a frame's fields, those of its event.
+    #[inline(always)]
+    fn framed(&self) -> Option<Self> {
+        Some(Self::of(self.event.filter(|_| self.event_type.is_none())?, &[]))
     }
 
     #[inline(always)]
@@ -113,6 +114,7 @@ impl<'a> Fields<'a> {
             "turn_id" => &mut self.turn_id,
             "payload" => &mut self.payload,
             "sig" => &mut self.sig,
+            "event" => &mut self.event,
             _ if key.has_escapes() => return self.escaped_slot(key),
             _ => return None,
         })

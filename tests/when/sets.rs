@@ -61,6 +61,12 @@ fn payload() -> impl Strategy<Value = String> {
     object(value.boxed())
 }
 
+/// With too many members for an outline.
+fn widened(payload: &str) -> String {
+    let filler = r#""z":0,"#.repeat(20);
+    format!("{{{filler}{}", &payload[1..]).replace(",}", "}")
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 128,
@@ -78,7 +84,7 @@ proptest! {
         let mut set = WhenSet::new(&members);
         for payload in &payloads {
             let alone: Vec<_> = members.iter().map(|when| when.test(&event(payload))).collect();
-            for event in [event(payload), outlined(payload, &mut Outline::default())] {
+            for event in [event(payload), event(&widened(payload)), outlined(payload, &mut Outline::default())] {
                 prop_assert_eq!(&outcomes(&mut set, members.len(), &event), &alone);
             }
         }
@@ -88,7 +94,7 @@ proptest! {
     #[test]
     fn planned_paths_answer_as_the_general_way_does(clause in clause(), payload in payload()) {
         let general = compile(&format!("[event].some(event => {clause})"));
-        for event in [event(&payload), outlined(&payload, &mut Outline::default())] {
+        for event in [event(&payload), event(&widened(&payload)), outlined(&payload, &mut Outline::default())] {
             prop_assert_eq!(compile(&clause).test(&event), general.test(&event));
         }
     }

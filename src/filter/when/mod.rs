@@ -30,6 +30,7 @@ pub use set::WhenSet;
 pub use throw::Throw;
 
 use crate::event::Envelope;
+use crate::json::Outline;
 use fields::Fields;
 use plan::Program;
 use run::{Budget, Machine};
@@ -64,22 +65,27 @@ impl When {
     /// Whether the expression is truthy for this event. A throw means no match.
     pub fn test(&self, event: &Envelope) -> Result<bool, Throw> {
         let program = &*self.0;
-        let mut clauses = &program.clauses[..];
-        if let Some((probe, choices)) = &program.first_probe
-            && !event.payload.outline.is_empty()
-        {
-            let members = (0..event.payload.outline.len()).rev();
-            let mut wanted = members.filter_map(|nth| program.paths.outlined(event.payload, nth));
-            let value = wanted.find(|&(slot, _)| slot == probe.slot).map(|(_, value)| value);
-            match probe.way(value, choices) {
-                Some(Ok(Some(_))) if clauses.len() == 1 => return Ok(true),
-                Some(Ok(Some(_))) => clauses = &clauses[1..],
-                Some(Ok(None)) => return Ok(false),
-                Some(Err(throw)) => return Err(throw.clone()),
-                None => {}
-            }
+        let Some((probe, choices)) = &program.first_probe else {
+            return self.test_clauses(&program.clauses, event);
+        };
+        let (mut payload, mut outline) = (event.payload, None);
+        if payload.outline.is_empty() {
+            payload.outline = outline.insert(Outline::default()).of(payload.raw());
         }
-        self.test_clauses(clauses, event)
+        let members = (0..payload.outline.len()).rev();
+        let mut wanted = members.filter_map(|nth| program.paths.outlined(payload, nth));
+        let value = wanted.find(|&(slot, _)| slot == probe.slot).map(|(_, value)| value);
+        let left = match probe.way(value, choices).filter(|_| !payload.outline.is_empty()) {
+            Some(Ok(Some(_))) => &program.clauses[1..],
+            Some(Ok(None)) => return Ok(false),
+            Some(Err(throw)) => return Err(throw.clone()),
+            None => &program.clauses,
+        };
+        if left.is_empty() {
+            Ok(true)
+        } else {
+            self.test_clauses(left, &Envelope { payload, ..*event })
+        }
     }
 
     #[inline(never)]

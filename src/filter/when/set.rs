@@ -11,7 +11,7 @@ use super::run::{Arena, Budget, Machine};
 use super::tree::{Coercion, Expr, Kind};
 use super::{Throw, When};
 use crate::event::{Envelope, Payload};
-use crate::json::Raw;
+use crate::json::{Outline, Raw};
 
 /// How many of an expression's leading clauses can be shared with others.
 const MAX_SHARED_CLAUSES: usize = 8;
@@ -106,6 +106,10 @@ impl WhenSet {
         event: impl FnOnce() -> Envelope<'e>,
         mut report: impl FnMut(usize, Result<(), &Throw>),
     ) {
+        let (mut payload, mut outline) = (payload, None);
+        if payload.outline.is_empty() && !self.forks_by_key.is_empty() {
+            payload.outline = outline.insert(Outline::default()).of(payload.raw());
+        }
         let is_outlined =
             !payload.outline.is_empty() && self.forks_by_key.len() <= u64::BITS as usize;
         if is_outlined {
@@ -114,7 +118,7 @@ impl WhenSet {
                 return;
             }
         }
-        self.walk(&event(), is_outlined, &mut report);
+        self.walk(&Envelope { payload, ..event() }, is_outlined, &mut report);
     }
 
     /// Takes the forks that are answered by one comparison, and notes the others.
