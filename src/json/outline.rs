@@ -54,17 +54,27 @@ impl Outline {
     }
 }
 
-/// The bytes that some keys can start with when written, and a few others.
+/// The first and the second bytes that some keys can have when written, and a few others.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Initials(u64);
+pub(crate) struct Initials([u64; 2]);
 
 impl Initials {
-    pub const ALL: Self = Self(u64::MAX);
+    pub const ALL: Self = Self([u64::MAX; 2]);
 
     pub fn add(&mut self, key: &str) {
-        for initial in [key.bytes().next().unwrap_or(b'"'), b'\\'] {
-            self.0 |= 1 << (initial % 64);
+        let bit = |byte: u8| 1 << (byte % 64);
+        let mut written = key.bytes().chain([b'"']);
+        for place in &mut self.0 {
+            *place |= written.next().map_or(0, bit) | bit(b'\\');
         }
+        // Most characters have no escape but `\u`. An empty key may be followed by anything.
+        let is_plain = key.starts_with(|first| !matches!(first, '"' | '\\' | '/' | ..' '));
+        self.0[1] |= if is_plain { bit(b'u') } else { u64::MAX };
+    }
+
+    #[inline(always)]
+    fn admit(self, [first, second]: [u8; 2]) -> bool {
+        self.0[0] >> (first % 64) & self.0[1] >> (second % 64) & 1 == 1
     }
 }
 
@@ -111,11 +121,14 @@ pub(crate) fn member_at<'a>(
     let colon = |span: &Span| usize::from(u16::from_ne_bytes([span[0], span[1]]));
     let comma = |span: &Span| usize::from(u16::from_ne_bytes([span[2], span[3]]));
     let (json, span) = (object.json(), &spans[nth]);
-    let mut quote = spans[..nth].last().map_or(0, comma) + 1;
-    while json.as_bytes()[quote] != b'"' {
-        quote += 1;
+    let mut quote = if nth == 0 { 1 } else { comma(&spans[nth - 1]) + 1 };
+    let mut head = json.as_bytes().get(quote..)?.first_chunk::<3>()?;
+    if head[0] != b'"' {
+        std::hint::cold_path();
+        quote = json.len() - json.as_bytes()[quote..].trim_ascii_start().len();
+        head = json.as_bytes()[quote..].first_chunk()?;
     }
-    if initials.0 >> (json.as_bytes()[quote + 1] % 64) & 1 == 0 {
+    if !initials.admit([head[1], head[2]]) {
         return None;
     }
     let end = if nth + 1 < spans.len() { comma(span) } else { json.len() - 1 };

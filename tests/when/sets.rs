@@ -126,6 +126,24 @@ fn names_of_every_length_are_told_apart_however_they_are_written() {
 }
 
 #[test]
+fn a_key_is_found_whichever_of_its_characters_are_escaped() {
+    for (key, written) in [
+        ("ab", r"a\u0062"),
+        ("/a", r"\/a"),
+        ("\n", r"\n"),
+        ("\"", r#"\""#),
+        ("é", r"\u00e9"),
+        ("é", "é"),
+        ("", ""),
+    ] {
+        for payload in [format!(r#"{{"{written}":1}}"#), format!("{{\n \"{written}\" : 1 }}")] {
+            let when = compile(&format!("event.payload[{key:?}] === 1"));
+            assert_eq!(when.test(&event(&payload)), Ok(true), "{payload}");
+        }
+    }
+}
+
+#[test]
 fn lists_after_lists_do_not_multiply() {
     let list = format!("{:?}", (0..300).collect::<Vec<_>>());
     let clauses = ["a", "b", "c", "d"].map(|key| format!("{list}.includes(event.payload.{key})"));

@@ -8,12 +8,16 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use crate::predicate::Field;
 
 /// A set of fields.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Wanted(u16);
 
 impl Wanted {
     pub fn with(self, field: Field) -> Self {
         Self(self.0 | 1 << field as u16)
+    }
+
+    pub fn includes(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
     }
 
     fn has(self, field: Field) -> bool {

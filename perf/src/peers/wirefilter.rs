@@ -28,7 +28,8 @@ fn kind(field: Field) -> Type {
 /// Some of a matcher's predicates, and the fields that they read.
 #[derive(Default)]
 pub struct Plan {
-    predicates: Vec<usize>,
+    /// By the fields that they read, without which they cannot hold and are not run.
+    groups: Vec<(Wanted, Vec<usize>)>,
     fields: Vec<Field>,
     wanted: Wanted,
 }
@@ -37,7 +38,11 @@ impl Plan {
     pub fn new<'p>(predicates: impl IntoIterator<Item = (usize, &'p Predicate)>) -> Self {
         let mut plan = Self::default();
         for (index, predicate) in predicates {
-            plan.predicates.push(index);
+            let needs = predicate.0.iter().fold(Wanted::default(), |all, test| all.with(test.0));
+            match plan.groups.iter_mut().find(|group| group.0 == needs) {
+                Some((_, group)) => group.push(index),
+                None => plan.groups.push((needs, vec![index])),
+            }
             for &(field, _) in &predicate.0 {
                 if !plan.fields.contains(&field) {
                     plan.fields.push(field);
@@ -77,21 +82,23 @@ impl<'a> Matcher<'a> {
         mut matched: impl FnMut(usize),
     ) -> Result<()> {
         let found = fields::read(payload, plan.wanted, self.arena)?;
+        let mut present = Wanted::default();
         for &field in &plan.fields {
-            // wirefilter has no missing value; these stand-ins pass none of the suite's tests.
-            let value = match (kind(field), found[field as usize]) {
-                (Type::Int, Some(Scalar::Number(number))) => LhsValue::Int(number as i32),
-                (Type::Int, _) => LhsValue::Int(0),
-                (Type::Bool, value) => LhsValue::Bool(matches!(value, Some(Scalar::Bool(true)))),
-                (_, Some(Scalar::Text(text))) => text.into(),
-                // Not "": glibc's memcmp can be very slow on an empty slice's dangling pointer.
-                _ => " ".into(),
+            let Some(value) = found[field as usize] else { continue };
+            let value = match (kind(field), value) {
+                (Type::Int, Scalar::Number(number)) => LhsValue::Int(number as i32),
+                (Type::Bool, Scalar::Bool(flag)) => LhsValue::Bool(flag),
+                (Type::Bytes, Scalar::Text(text)) => text.into(),
+                _ => continue,
             };
             self.context.set_field_value(field.path(), value).map_err(|e| anyhow!("{e}"))?;
+            present = present.with(field);
         }
-        for &index in &plan.predicates {
-            if self.filters[index].execute(&self.context) == Ok(true) {
-                matched(index);
+        for (_, group) in plan.groups.iter().filter(|group| present.includes(group.0)) {
+            for &index in group {
+                if self.filters[index].execute(&self.context) == Ok(true) {
+                    matched(index);
+                }
             }
         }
         Ok(())

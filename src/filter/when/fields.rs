@@ -23,7 +23,7 @@ struct Path {
     parent: Slot,
     key: Box<str>,
     children: Names,
-    /// Sieves out most other keys by their first byte.
+    /// Sieves out most other keys by their first two bytes.
     initials: Initials,
 }
 

@@ -33,6 +33,7 @@ use crate::event::Envelope;
 use crate::json::Outline;
 use fields::Fields;
 use plan::Program;
+use probe::Reading;
 use run::{Budget, Machine};
 use tree::Expr;
 
@@ -75,12 +76,13 @@ impl When {
         let members = (0..payload.outline.len()).rev();
         let mut wanted = members.filter_map(|nth| program.paths.outlined(payload, nth));
         let value = wanted.find(|&(slot, _)| slot == probe.slot).map(|(_, value)| value);
-        let left = match probe.way(value, choices).filter(|_| !payload.outline.is_empty()) {
-            Some(Ok(Some(_))) => &program.clauses[1..],
-            Some(Ok(None)) => return Ok(false),
-            Some(Err(throw)) => return Err(throw.clone()),
-            None => &program.clauses,
-        };
+        let left =
+            match probe.way(Reading::of(value), choices).filter(|_| !payload.outline.is_empty()) {
+                Some(Ok(Some(_))) => &program.clauses[1..],
+                Some(Ok(None)) => return Ok(false),
+                Some(Err(throw)) => return Err(throw.clone()),
+                None => &program.clauses,
+            };
         if left.is_empty() {
             Ok(true)
         } else {

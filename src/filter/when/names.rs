@@ -8,12 +8,16 @@ use wide::u8x16;
 
 use crate::json::Text;
 
+/// Up to this many short names are compared in turn. That is quicker than hashing, because the
+/// processor can guess the outcome and go on.
+const FEW: usize = 8;
+
 /// Distinct strings, each with a number.
 #[derive(Clone, Default)]
 pub(super) struct Names {
     short: HashMap<Short, usize>,
-    /// The short name, while there is just one: comparing is cheaper than hashing.
-    only_short: Option<(Short, usize)>,
+    /// The same, while they are few.
+    few: Vec<(Short, usize)>,
     long: HashMap<Box<str>, usize>,
     longest: usize,
 }
@@ -37,7 +41,11 @@ impl Names {
             return *self.long.entry(name.into()).or_insert(next);
         };
         let number = *self.short.entry(short).or_insert(next);
-        self.only_short = (self.short.len() == 1).then_some((short, number));
+        if self.short.len() > FEW {
+            self.few = Vec::new();
+        } else if self.short.len() > self.few.len() {
+            self.few.push((short, number));
+        }
         number
     }
 
@@ -60,10 +68,10 @@ impl Names {
 
     #[inline(always)]
     fn find_short(&self, short: Short) -> Option<usize> {
-        match self.only_short {
-            Some((only, number)) => (only == short).then_some(number),
-            None => self.short.get(&short).copied(),
+        if self.few.is_empty() {
+            return self.short.get(&short).copied();
         }
+        self.few.iter().find(|entry| entry.0 == short).map(|entry| entry.1)
     }
 
     #[inline(never)]

@@ -106,6 +106,8 @@ impl Searcher {
     }
 
     fn may_be_escaped_in(&self, bytes: &[u8]) -> bool {
+        let Some(backslash) = memchr::memchr(b'\\', bytes) else { return false };
+        let bytes = &bytes[backslash..];
         let unicode = UNICODE_ESCAPE.find(bytes);
         unicode.is_some_and(|first| !self.is_ascii || may_escape_ascii(&bytes[first + 1..]))
             || self.has_slash && ESCAPED_SLASH.find(bytes).is_some()

@@ -1,7 +1,7 @@
 //! A shortcut for a clause that tests one top-level field, which most clauses do.
 //!
 //! The answer for a payload without the field is worked out once, by the general evaluator. A
-//! plain string or number goes straight to the comparison that the general evaluator would reach.
+//! string, number or boolean goes straight to the comparison that the general evaluator would reach.
 
 use super::constant::{Constants, Scalar};
 use super::fields::{Fields, Paths, Slot};
@@ -10,7 +10,7 @@ use super::run::{Arena, Budget, Machine};
 use super::tree::{Binary, Coercion, Expr, Field, Kind, Link, Step};
 use super::{Throw, number};
 use crate::event::{Envelope, Payload};
-use crate::json::{self, Raw};
+use crate::json::{self, Raw, Text};
 
 /// Where a clause leads: to one of an equality's choices, to 0 if it is another clause that holds,
 /// or nowhere.
@@ -20,6 +20,31 @@ pub(super) struct Probe {
     pub slot: Slot,
     pub when_absent: Result<Way, Throw>,
     comparison: Comparison,
+}
+
+/// A field's value, read once for all the probes that look at it.
+#[derive(Clone, Copy)]
+pub(super) enum Reading<'a> {
+    Absent,
+    Text(Text<'a>),
+    Number(f64),
+    Bool(bool),
+    Other,
+}
+
+impl<'a> Reading<'a> {
+    #[inline(always)]
+    pub fn of(value: Option<Raw<'a>>) -> Self {
+        let Some(value) = value else { return Self::Absent };
+        match value.as_text() {
+            Some(text) => Self::Text(text),
+            None if value.kind() == json::Kind::Number => {
+                Self::Number(number::from_json(value.json()))
+            }
+            None if value.kind() == json::Kind::Bool => Self::Bool(value.json() == "true"),
+            None => Self::Other,
+        }
+    }
 }
 
 // A tag of its own is quicker to test than one hidden in the needle.
@@ -80,27 +105,23 @@ impl Probe {
 
     /// Where the field's `value` leads. `None` if this takes the general evaluator.
     #[inline(always)]
-    pub fn way(&self, value: Option<Raw>, choices: &Constants) -> Option<Result<Way, &Throw>> {
-        let Some(value) = value else {
-            return Some(self.when_absent.as_ref().copied());
-        };
-        let way = if let Some(text) = value.as_text() {
-            match &self.comparison {
-                Comparison::Identity(_) | Comparison::Equality => choices.strings.find(text),
-                Comparison::Search(needle) => needle.is_in_escaped(text)?.then_some(0),
-                _ => return None,
+    pub fn way(&self, value: Reading, choices: &Constants) -> Option<Result<Way, &Throw>> {
+        Some(Ok(match (value, &self.comparison) {
+            (Reading::Absent, _) => return Some(self.when_absent.as_ref().copied()),
+            (Reading::Text(text), Comparison::Identity(_) | Comparison::Equality) => {
+                choices.strings.find(text)
             }
-        } else {
-            match (&self.comparison, value.kind()) {
-                (Comparison::Identity(ways), json::Kind::Bool) => {
-                    ways[usize::from(value.json() == "true")]
-                }
-                (Comparison::Threshold(operator, limit), json::Kind::Number) => operator
-                    .accepts(number::from_json(value.json()).partial_cmp(limit))
-                    .then_some(0),
-                _ => return None,
+            (Reading::Text(text), Comparison::Search(needle)) => {
+                needle.is_in_escaped(text)?.then_some(0)
             }
-        };
-        Some(Ok(way))
+            (Reading::Bool(bool), Comparison::Identity(ways)) => ways[usize::from(bool)],
+            (Reading::Number(number), Comparison::Identity(_)) => {
+                Scalar::number(number).and_then(|it| choices.find_scalar(it))
+            }
+            (Reading::Number(number), Comparison::Threshold(operator, limit)) => {
+                operator.accepts(number.partial_cmp(limit)).then_some(0)
+            }
+            _ => return None,
+        }))
     }
 }

@@ -6,12 +6,12 @@ use foldhash::HashMap;
 
 use super::constant::Constants;
 use super::fields::{Fields, Paths, Slot};
-use super::probe::{Probe, Way};
+use super::probe::{Probe, Reading, Way};
 use super::run::{Arena, Budget, Machine};
 use super::tree::{Coercion, Expr, Kind};
 use super::{Throw, When};
 use crate::event::{Envelope, Payload};
-use crate::json::{Outline, Raw};
+use crate::json::Outline;
 
 /// How many of an expression's leading clauses can be shared with others.
 const MAX_SHARED_CLAUSES: usize = 8;
@@ -137,15 +137,16 @@ impl WhenSet {
                 continue;
             };
             seen |= 1 << slot;
+            let value = Reading::of(Some(value));
             for (index, fork) in forks.iter().enumerate() {
-                if fork.settle(Some(value), report).is_none() {
+                if fork.settle(value, report).is_none() {
                     self.unsettled.push((slot, index));
                 }
             }
         }
         for &(slot, index) in &self.minding_absence {
             if seen >> slot & 1 == 0
-                && self.forks_by_key[slot][index].settle(None, report).is_none()
+                && self.forks_by_key[slot][index].settle(Reading::Absent, report).is_none()
             {
                 self.unsettled.push((slot, index));
             }
@@ -244,7 +245,7 @@ impl Fork {
     #[inline(always)]
     fn settle(
         &self,
-        value: Option<Raw>,
+        value: Reading,
         report: &mut impl FnMut(usize, Result<(), &Throw>),
     ) -> Option<()> {
         let way = self.probe.as_ref()?.way(value, &self.choices)?;
@@ -340,11 +341,9 @@ impl<Report: FnMut(usize, Result<(), &Throw>)> Walk<'_, '_, Report> {
     }
 
     fn fork(&mut self, fork: &Fork, depth: usize, mut budget: Budget) {
-        let way = match fork
-            .probe
-            .as_ref()
-            .and_then(|probe| probe.way(self.fields.get_top_level(probe.slot), &fork.choices))
-        {
+        let way = match fork.probe.as_ref().and_then(|probe| {
+            probe.way(Reading::of(self.fields.get_top_level(probe.slot)), &fork.choices)
+        }) {
             Some(way) => fork.or_report(way, self.report),
             None => self.evaluate(fork, depth, &mut budget),
         };
