@@ -1,7 +1,7 @@
 //! Walks over the scanner's tokens one at a time.
 
 use super::scanner::Scanner;
-use super::vectors::{Vectors, Work, first, run_with_best_vectors};
+use super::vectors::{BLOCK, Vectors, Work, run_with_best_vectors};
 
 /// A token's position and its byte. After the last comes 0, again and again, at the end of the
 /// text or at a fault in a string.
@@ -70,9 +70,8 @@ impl<'a> Tokens<'a> {
     /// Passes over the rest of a number or a word, each byte of which is a token.
     #[inline(always)]
     pub fn skip_to(&mut self, end: usize) {
-        self.left &= !first(end - self.start);
         while self.peek().0 < end {
-            self.left &= !first(end - self.start);
+            self.left &= u64::MAX.unbounded_shl((end - self.start).min(BLOCK) as u32);
         }
     }
 

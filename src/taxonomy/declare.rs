@@ -250,11 +250,11 @@ macro_rules! given {
 pub(super) use {events, first, given, open_enums, record};
 
 // What the macros' expansions name.
+pub(super) use super::info::{FieldInfo, Stability, TypeInfo};
 pub(super) use super::payload::{
     EventPayload, Extra, Field, FromPayload, Json, Mismatch, ReadError, Standalone, Str,
     object_type, read_next, serialize_written, sort_members,
 };
-pub(super) use super::registry::{FieldInfo, Stability, TypeInfo};
 pub(super) use crate::event::{EventError, Payload};
 pub(super) use crate::json::Raw;
 pub(super) use serde::{Serialize, Serializer};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-use super::rules::PREVIEW_CHARS;
+use super::limits::PREVIEW_CHARS;
 use super::{AskResolved, ConfigChanged, ContextInjected, HilResolved};
 use super::{BindingDirection, BindingEndpoint, BindingError};
 use super::{EventPayload, Extra, Json, Standalone};

@@ -25,6 +25,8 @@
 mod declare;
 mod events;
 mod helpers;
+mod info;
+mod limits;
 mod nearest;
 mod payload;
 mod registry;
@@ -32,7 +34,9 @@ mod rules;
 
 pub use events::*;
 pub use helpers::HilOrphaned;
+pub use info::{FieldInfo, Stability, TypeInfo};
+pub(crate) use limits::CONTENT_BYTES;
 pub(crate) use nearest::nearest_name;
 pub use payload::{EventPayload, Extra, FromPayload, Json, ReadError, Standalone};
-pub use registry::{FieldInfo, Stability, TypeInfo, is_known, lookup, nearest, types};
-pub(crate) use rules::{CONTENT_BYTES, Rule, Rules};
+pub use registry::{is_known, lookup, nearest, types};
+pub(crate) use rules::{Rule, Rules};

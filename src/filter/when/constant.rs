@@ -32,6 +32,10 @@ impl Scalar {
     }
 }
 
+/// Where a clause leads: to one of an equality's choices, to 0 if it is another clause that holds,
+/// or nowhere.
+pub(super) type Way = Option<usize>;
+
 /// Distinct constants, numbered in the order in which they were added.
 #[derive(Clone, Default)]
 pub(super) struct Constants {

@@ -3,7 +3,7 @@
 //! The answer for a payload without the field is worked out once, by the general evaluator. A
 //! string, number or boolean goes straight to the comparison that the general evaluator would reach.
 
-use super::constant::{Constants, Scalar};
+use super::constant::{Constants, Scalar, Way};
 use super::fields::{Fields, Paths, Slot};
 use super::needle::Needle;
 use super::run::{Arena, Budget, Machine};
@@ -11,10 +11,6 @@ use super::tree::{Binary, Coercion, Expr, Field, Kind, Link, Step};
 use super::{Throw, number};
 use crate::event::{Envelope, Payload};
 use crate::json::{self, Raw, Text};
-
-/// Where a clause leads: to one of an equality's choices, to 0 if it is another clause that holds,
-/// or nowhere.
-pub(super) type Way = Option<usize>;
 
 pub(super) struct Probe {
     pub slot: Slot,

@@ -103,9 +103,3 @@ pub(super) fn run_with_all_vectors<W: Work>(work: impl Fn() -> W) -> Vec<W::Outp
     }
     outputs
 }
-
-/// A mask of the first `count` places, of which there are 64.
-#[inline(always)]
-pub(super) fn first(count: usize) -> u64 {
-    if count < BLOCK { (1 << count) - 1 } else { u64::MAX }
-}

@@ -2,11 +2,7 @@
 
 use super::edits::Edits;
 use crate::json::{Measure, Raw, Text};
-
-/// Counted in the UTF-8 of the text itself, not of its escapes.
-pub(crate) const CONTENT_BYTES: usize = 16_384;
-/// Counted in code points.
-pub(in crate::taxonomy) const PREVIEW_CHARS: usize = 200;
+use crate::taxonomy::limits::{CONTENT_BYTES, PREVIEW_CHARS};
 
 pub(super) fn result(result: Raw, edits: &mut Edits) {
     let (mut was_cut, mut has_mark, mut end) = (false, false, 0);

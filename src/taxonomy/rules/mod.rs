@@ -9,11 +9,10 @@ mod tests;
 
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use cut::CONTENT_BYTES;
-pub(super) use cut::PREVIEW_CHARS;
 use edits::Edits;
 use keys::Keys;
 
+use super::limits::{CONTENT_BYTES, PREVIEW_CHARS};
 use super::{AskResolved, EventPayload, HilRequested, ToolCompleted, ToolFailed, ToolStarted};
 use crate::event::Payload;
 

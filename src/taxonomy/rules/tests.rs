@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::cut::CONTENT_BYTES;
 use super::keys::{DEFAULT_CREDENTIALS, INTERNAL_FLAGS};
 use super::*;
+use crate::taxonomy::CONTENT_BYTES;
 
 /// The new payload, if it changed. Also checks what holds for every use of a rule.
 fn apply_with(rules: &Rules, rule: Rule, json: &str) -> Option<String> {

@@ -17,9 +17,8 @@ pub(super) use budget::Budget;
 pub(super) use value::Arena;
 
 use super::Throw;
-use super::constant::{Constant, Constants, Scalar};
+use super::constant::{Constant, Constants, Scalar, Way};
 use super::fields::{Fields, Slot};
-use super::probe::Way;
 use super::tree::{Coercion, Expr, Kind, Link, Logic, OneOf, Step, Unary};
 use containers::Heap;
 use value::Value;
