@@ -63,6 +63,19 @@ pub(crate) fn block_until<T>(
     }
 }
 
+/// Stays awake until `is_done`, for at most `time`, and says whether it was. Threads that hand a
+/// flood to each other by sleeping and waking end up on one core, taking turns.
+pub(crate) fn linger(time: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while start.elapsed() < time {
+        thread::yield_now();
+        if is_done() {
+            return true;
+        }
+    }
+    false
+}
+
 /// A timeout too long to express means no deadline.
 pub(crate) fn deadline_in(timeout: Duration) -> Option<Instant> {
     Instant::now().checked_add(timeout)

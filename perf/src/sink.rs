@@ -81,15 +81,29 @@ impl Sink {
 
     #[inline]
     pub fn deliver(&mut self, seq: u64, timestamp: u64, event: &Event) {
-        if let Some(arrival) = self.gauge.arrivals.get(self.tally.count as usize) {
-            arrival.store(self.clock.raw(), Relaxed);
-        }
+        let arrival = self.gauge.arrivals.get(self.tally.count as usize);
         // An event out of order or without a time spoils the checksum.
         let is_faulty = (seq <= self.last_seq) | (timestamp == 0);
         self.last_seq = seq;
         self.tally.add(digest(event).wrapping_add(is_faulty.into()));
+        if let Some(arrival) = arrival {
+            arrival.store(read_after(self.tally.checksum, &self.clock), Relaxed);
+        }
         let [count, checksum] = &*self.gauge.tally;
         checksum.store(self.tally.checksum, Relaxed);
         count.store(self.tally.count, Release);
     }
+}
+
+/// Reads the clock once `value` is known. A processor would otherwise read it while the event's
+/// bytes are still on their way from the publisher's core.
+#[allow(unsafe_code)]
+fn read_after(value: u64, clock: &Clock) -> u64 {
+    std::hint::black_box(value);
+    // SAFETY: every x86-64 processor has SSE2.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_lfence();
+    }
+    clock.raw()
 }

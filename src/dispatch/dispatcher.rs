@@ -13,8 +13,10 @@ use super::rounds::{Desk, Due, Rounds, TIDY_PERIOD};
 use crate::clock::Clock;
 use crate::ring::{Bell, Cord};
 use crate::sync::lock;
-use crate::tap::{Pool, StandIn};
+use crate::tap::{Next, Pool, StandIn};
+use crate::wait::linger;
 
+const BREATH: Duration = Duration::from_micros(20);
 const NAP: Duration = Duration::from_micros(50);
 const STALLED_NAP: Duration = Duration::from_millis(1);
 
@@ -77,7 +79,8 @@ impl Duty {
             let handlers_wait = pool.supervise(now);
             match due {
                 Due::Now => {}
-                Due::Soon if self.spin => std::hint::spin_loop(),
+                Due::Shortly | Due::Soon if self.spin => std::hint::spin_loop(),
+                Due::Shortly => _ = linger(BREATH, || false),
                 Due::Soon => thread::park_timeout(NAP),
                 _ if handlers_wait => thread::park_timeout(NAP),
                 Due::AfterStall => thread::park_timeout(STALLED_NAP),
@@ -90,16 +93,18 @@ impl Duty {
 }
 
 impl StandIn for Duty {
-    fn step(&self, now: Instant) -> Option<Duration> {
+    fn step(&self, now: Instant) -> Next {
         let (rounds, due) = &mut *lock(&self.rounds);
         // After any other answer the dispatcher may be asleep, and could not watch a stand-in.
         if *due <= Due::Soon {
             *due = rounds.step(now);
         }
         match due {
-            Due::Now => Some(Duration::ZERO),
-            Due::Soon => Some(if self.spin { Duration::ZERO } else { NAP }),
-            _ => None,
+            Due::Now => Next::Behind,
+            Due::Shortly | Due::Soon if self.spin => Next::After(|| ()),
+            Due::Shortly => Next::After(|| _ = linger(BREATH, || false)),
+            Due::Soon => Next::After(|| thread::sleep(NAP)),
+            _ => Next::HandBack,
         }
     }
 

@@ -13,10 +13,12 @@ use crate::sync::lock;
 /// How long an agent is polled after its last event: when napping, and when spinning.
 const WATCH: Duration = Duration::from_millis(3);
 const SPINNING_WATCH: Duration = Duration::from_millis(100);
+const SPINNING_POLLS: usize = 256;
 const ANCHOR_PERIOD: Duration = Duration::from_millis(1);
 pub(super) const TIDY_PERIOD: Duration = Duration::from_millis(500);
 /// A step ends after this much, so that handlers find its batches in the processor's cache.
 const STEP_BYTES: usize = 128 << 10;
+const FLOOD_BYTES: usize = 32 << 10;
 /// What a turn with any work counts as at least.
 const TURN_BYTES: usize = STEP_BYTES / 32;
 
@@ -47,7 +49,7 @@ impl Desk {
 
 struct Seat {
     sequencer: Sequencer,
-    last_event: Instant,
+    watched_until: Instant,
     is_watched: bool,
     is_untidy: bool,
 }
@@ -56,6 +58,8 @@ struct Seat {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Due {
     Now,
+    /// Traffic is so heavy that a nap could fill a ring.
+    Shortly,
     /// Traffic is recent.
     Soon,
     /// Events wait for the store to reserve their numbers.
@@ -76,6 +80,8 @@ pub(super) struct Rounds {
     index: Index,
     tidied: Instant,
     watch: Duration,
+    /// How many quiet turns a step may take before it ends with a round.
+    polls: usize,
     seats: Vec<Option<Box<Seat>>>,
     /// The seats whose rings are polled, and those that may hold memory or unlogged losses.
     watched: Vec<usize>,
@@ -98,6 +104,7 @@ impl Rounds {
             index: Index::default(),
             tidied: now,
             watch: if spin { SPINNING_WATCH } else { WATCH },
+            polls: if spin { SPINNING_POLLS } else { 0 },
             seats: Vec::new(),
             watched: Vec::new(),
             untidy: Vec::new(),
@@ -115,7 +122,7 @@ impl Rounds {
         if now - self.anchored >= ANCHOR_PERIOD {
             (self.anchored, self.anchor) = (now, self.clock.anchor());
         }
-        let mut budget = STEP_BYTES;
+        let (mut budget, mut polls) = (STEP_BYTES, self.polls);
         while let Some(&number) = self.watched.get(self.next) {
             if budget == 0 {
                 return Due::Now;
@@ -123,6 +130,10 @@ impl Rounds {
             match self.give_turn(number, &mut budget, now) {
                 Some(due) => (self.due, self.next) = (self.due.min(due), self.next + 1),
                 None => _ = self.watched.swap_remove(self.next),
+            }
+            polls = polls.saturating_sub(1);
+            if polls > 0 && budget == STEP_BYTES && self.next == self.watched.len() {
+                self.next = 0;
             }
         }
         if now - self.tidied >= TIDY_PERIOD {
@@ -138,18 +149,18 @@ impl Rounds {
     }
 
     fn answer_bell(&mut self, now: Instant) {
-        let mut desk = lock(&self.desk);
+        let (mut desk, watched_until) = (lock(&self.desk), now + self.watch);
         self.closed = desk.closed;
         self.seats.resize_with(desk.flags.len() * Flags::COUNT, || None);
         for (number, sequencer) in std::mem::take(&mut desk.arrivals) {
-            let seat = Seat { sequencer, last_event: now, is_watched: true, is_untidy: false };
+            let seat = Seat { sequencer, watched_until, is_watched: true, is_untidy: false };
             self.seats[number] = Some(Box::new(seat));
             self.watched.push(number);
         }
         for (group, flags) in desk.flags.iter().enumerate() {
             for number in flags.take().map(|flag| group * Flags::COUNT + flag) {
                 if let Some(seat) = self.seats[number].as_mut().filter(|seat| !seat.is_watched) {
-                    (seat.is_watched, seat.last_event) = (true, now);
+                    (seat.is_watched, seat.watched_until) = (true, watched_until);
                     self.watched.push(number);
                 }
             }
@@ -167,15 +178,16 @@ impl Rounds {
                 return None;
             }
             Turn::Quiet => {
-                seat.is_watched = now - seat.last_event <= self.watch || !seat.sequencer.try_idle();
+                seat.is_watched = now <= seat.watched_until || !seat.sequencer.try_idle();
                 return seat.is_watched.then_some(Due::Soon);
             }
+            Turn::CaughtUp if before - *budget >= FLOOD_BYTES => Due::Shortly,
             Turn::CaughtUp => Due::Soon,
             Turn::Behind => Due::Now,
             Turn::Stalled => Due::AfterStall,
         };
         *budget = (*budget).min(before.saturating_sub(TURN_BYTES));
-        seat.last_event = now;
+        seat.watched_until = now + self.watch;
         if !std::mem::replace(&mut seat.is_untidy, true) {
             self.untidy.push(number);
         }

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use wide::u8x16;
+
 use super::{EventError, Payload};
 use crate::json::write_string;
 
@@ -112,12 +114,13 @@ fn check_unusual_type(name: &str) -> Result<(), EventError> {
 /// overlapping words and no loop.
 #[inline(always)]
 fn is_usual_type(name: &[u8]) -> bool {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
     let Some(last @ ..=24) = name.len().checked_sub(8) else { return false };
-    let faults = |at: usize| {
-        let word = name[at.min(last)..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-        word.wrapping_sub(EACH * u64::from(b'!')) | word.wrapping_add(EACH) | word
+    let word = |at: usize| name[at.min(last)..].first_chunk().copied().unwrap_or_default();
+    // One of the two sums has its top bit set for any byte outside `!` to `~`.
+    let unusual = |words: [[u8; 8]; 2]| {
+        let bytes = u8x16::from(<[u8; 16]>::try_from(words.as_flattened()).unwrap_or_default());
+        (bytes + u8x16::splat(1)) | (bytes - u8x16::splat(b'!'))
     };
-    (faults(0) | faults(8) | faults(16) | faults(24)) & (EACH * 0x80) == 0
+    (unusual([word(0), word(8)]) | unusual([word(16), word(24)])).to_bitmask() == 0
         && !name.starts_with(b"stream.")
 }

@@ -94,10 +94,8 @@ impl Events {
 
     /// See [`Indexes::leave`].
     #[inline(always)]
-    pub(crate) fn leave(&mut self, left: u64) -> usize {
-        let passed = self.indexes.leave(left);
-        self.len -= passed;
-        passed
+    pub(crate) fn leave(&mut self, left: u64) {
+        self.len -= self.indexes.leave(left);
     }
 
     /// Passes over `n` events, and takes the next.

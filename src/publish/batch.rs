@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
+use std::time::Duration;
 
 use super::inbox::{Extra, Room};
 use super::payload::Sealed;
@@ -8,8 +9,10 @@ use super::{IntoPayload, PublishError, Receipt, Scope, Typed};
 use crate::event::{Draft, Envelope, EventError, Origin, Payload, Stamp};
 use crate::ring::Refusal;
 use crate::taxonomy::Standalone;
-use crate::wait::block_on;
+use crate::wait::{block_on, linger};
 
+/// A dispatcher that is at work makes room within this time.
+const LINGER: Duration = Duration::from_micros(200);
 pub(super) const MAX_FRAME_BYTES: usize = 16 << 10;
 
 /// Events gathered to be published together, in order. Publishing empties it for reuse.
@@ -145,7 +148,8 @@ impl PublishBatch {
 
     /// Publishes, waiting for room in the ring.
     pub fn publish_wait(&mut self) -> Result<(), PublishError> {
-        self.frames.offer(&self.scope, Room::WillWait).or_else(|_| block_on(self.publish_async()))
+        let mut offer = || self.frames.offer(&self.scope, Room::WillWait).is_ok();
+        if offer() || linger(LINGER, offer) { Ok(()) } else { block_on(self.publish_async()) }
     }
 
     /// [`publish_wait`](Self::publish_wait) for async callers. If it is cancelled, the events that

@@ -10,22 +10,22 @@ thread_local! {
 
 /// Marks this thread as running a tap's handler, until dropped.
 pub(crate) struct Handling {
-    /// A copy of `DEPTH`, which is slower to reach and seldom changes.
-    depth: u8,
+    /// The depth that `DEPTH` was last set for. That is slower to reach, and seldom changes.
+    event_depth: u32,
 }
 
 impl Handling {
     /// `tap` is any number other than 0 that only this tap uses.
     pub fn begin(tap: usize) -> Self {
         TAP.set(tap);
-        Self { depth: 0 }
+        Self { event_depth: u32::MAX }
     }
 
     #[inline(always)]
     pub fn event_at_depth(&mut self, depth: u8) {
-        if self.depth != depth.saturating_add(1) {
-            self.depth = depth.saturating_add(1);
-            DEPTH.set(self.depth);
+        if self.event_depth != u32::from(depth) {
+            self.event_depth = depth.into();
+            DEPTH.set(depth.saturating_add(1));
         }
     }
 

@@ -133,14 +133,20 @@ impl Inbox {
             (Room::PastTheCap, _) => usize::MAX,
         };
         let (ticks, depth) = (self.clock.ticks(), depth.max(Handling::depth()));
-        let pushed = self.ring.push(size, limit, extra, |frame| {
-            // Acquire pairs with the Release in `give_up`: `dropped` covers what is skipped.
-            let skipped = match self.unskipped.load(Relaxed) {
-                0 => 0,
-                _ => self.unskipped.swap(0, Acquire).try_into().unwrap_or(u32::MAX),
-            };
-            fill(frame, Stamp { ticks, depth, skipped });
-        });
+        let pushed = self.ring.push(
+            size,
+            limit,
+            extra,
+            #[inline(always)]
+            |frame| {
+                // Acquire pairs with the Release in `give_up`: `dropped` covers what is skipped.
+                let skipped = match self.unskipped.load(Relaxed) {
+                    0 => 0,
+                    _ => self.unskipped.swap(0, Acquire).try_into().unwrap_or(u32::MAX),
+                };
+                fill(frame, Stamp { ticks, depth, skipped });
+            },
+        );
         match pushed {
             Ok(pushed) => self.wake_if_asked(pushed),
             Err(_) => _ = self.large_bytes.fetch_sub(large, Relaxed),

@@ -7,7 +7,6 @@ use super::{Emitter, Handling, Inbox, IntoPayload, PublishBatch, PublishError, T
 use crate::event::{Draft, Event, EventError, Origin, check_event_type};
 use crate::ring::Refusal;
 use crate::taxonomy::Standalone;
-use crate::wait::block_on;
 
 /// Publishes an agent's events, each with this scope's `source`, `loop` and `turn_id`.
 ///
@@ -130,7 +129,7 @@ impl Scope {
     ) -> Result<(), PublishError> {
         match self.offer_or_keep(event_type, payload)? {
             None => Ok(()),
-            Some(mut kept) => block_on(kept.publish_async()),
+            Some(mut kept) => kept.publish_wait(),
         }
     }
 
@@ -188,7 +187,7 @@ impl Scope {
         room: Room,
         refused: impl FnOnce(Refusal, Draft, Option<Box<Extra>>) -> Result<T, PublishError>,
     ) -> Result<Option<T>, PublishError> {
-        let Provenance { inbox, origin, depth } = &*self.0;
+        let origin = self.origin();
         if !self.admits(event_type, origin)? {
             return Ok(None);
         }
@@ -196,15 +195,46 @@ impl Scope {
             #[inline(always)]
             |payload| {
                 let draft = Draft { event_type, origin, payload: payload.inline, timestamp: None };
-                let mut extra = Extra::for_payload(payload.large);
-                let offered =
-                    inbox.offer(draft.size(), room, *depth, &mut extra, |frame, stamp| {
-                        draft.write(frame, stamp)
-                    });
-                offered
-                    .map_or_else(|refusal| refused(refusal, draft, extra).map(Some), |()| Ok(None))
+                match payload.large {
+                    None => self.offer_draft(draft, None, room, refused),
+                    large => self.offer_large(draft, Extra::for_payload(large), room, refused),
+                }
             },
         )?
+    }
+
+    #[inline(always)]
+    fn offer_draft<T>(
+        &self,
+        draft: Draft,
+        mut extra: Option<Box<Extra>>,
+        room: Room,
+        refused: impl FnOnce(Refusal, Draft, Option<Box<Extra>>) -> Result<T, PublishError>,
+    ) -> Result<Option<T>, PublishError> {
+        let offered = self.inbox().offer(
+            draft.size(),
+            room,
+            self.depth(),
+            &mut extra,
+            #[inline(always)]
+            |frame, stamp| draft.write(frame, stamp),
+        );
+        match offered {
+            Ok(()) => Ok(None),
+            Err(refusal) => refused(refusal, draft, extra).map(Some),
+        }
+    }
+
+    /// Keeps the accounts of large payloads out of the code that small ones run.
+    #[inline(never)]
+    fn offer_large<T>(
+        &self,
+        draft: Draft,
+        extra: Option<Box<Extra>>,
+        room: Room,
+        refused: impl FnOnce(Refusal, Draft, Option<Box<Extra>>) -> Result<T, PublishError>,
+    ) -> Result<Option<T>, PublishError> {
+        self.offer_draft(draft, extra, room, refused)
     }
 
     /// Checks all but the payload. `false` means that the agent does not carry this type.
@@ -225,10 +255,12 @@ impl Scope {
         &self.0.inbox
     }
 
+    #[inline(always)]
     pub(crate) fn origin(&self) -> &Origin {
         &self.0.origin
     }
 
+    #[inline(always)]
     pub(super) fn depth(&self) -> u8 {
         self.0.depth
     }

@@ -11,6 +11,7 @@
 
 mod bell;
 mod cells;
+mod fetch;
 mod reader;
 mod tier;
 
@@ -145,8 +146,12 @@ impl<T> Ring<T> {
         let tail = Tail(self.writers.tail.load(Acquire));
         // Acquire pairs with the Release in `tier_with_room`, which passes the reader's on.
         let unread = tail.position().wrapping_sub(self.writers.known_head.load(Acquire));
-        let is_easy = !tail.has(Tail::CLOSED | Tail::IDLE)
-            && unread.saturating_add(cells) <= limit.min(self.capacity(tail.tier()));
+        let room = limit.min(self.capacity(tail.tier())).saturating_sub(unread);
+        if room < 2 * cells {
+            // The next claim will need the head, and should not have to wait for it.
+            fetch::for_reading(&self.head);
+        }
+        let is_easy = cells <= room && !tail.has(Tail::CLOSED | Tail::IDLE);
         let claim = if is_easy && self.try_claim(tail, tail.advanced(cells)) {
             tail
         } else {

@@ -7,6 +7,8 @@ use crate::sync::{Arc, thread};
 
 /// In cells: how large chunks must lately have been for the reader to look at the tail.
 const BUSY: u64 = 64;
+/// In cells: how far ahead to fetch.
+const LEAD: u64 = 128;
 
 pub(crate) struct Reader<T> {
     ring: Arc<Ring<T>>,
@@ -49,11 +51,11 @@ impl<T> Reader<T> {
             self.claimed = self.tail().position();
         }
         let tier = self.tier(self.tier)?;
-        let (wrap, fetch_end) = (tier.wrap_after(start), self.claimed.saturating_sub(tier.lead()));
-        tier.fetch(start, self.claimed.saturating_sub(start).min(tier.lead()));
+        let (wrap, fetch_end) = (tier.wrap_after(start), self.claimed.saturating_sub(LEAD));
+        tier.fetch(start, self.claimed.saturating_sub(start).min(LEAD));
         let caught_up = loop {
             if last.end <= fetch_end {
-                tier.fetch_ahead(start, last.end - start);
+                tier.fetch_ahead(start, last.end - start, LEAD);
             }
             // SAFETY: the commit is that of `start`, which is not taken before the loop ends.
             let has_room = visit(unsafe { tier.content(start, last) });
@@ -69,7 +71,7 @@ impl<T> Reader<T> {
         };
         // SAFETY: the loop took only committed frames from the head on, as `take` asks.
         let (bytes, attachment) = unsafe { tier.take(self.head, last) };
-        self.recent_cells = (last.end - self.head).max(self.recent_cells / 2);
+        self.recent_cells = (last.end - self.head).max(self.recent_cells * 3 / 4);
         self.head = last.end;
         // Release pairs with the Acquire in `Ring::tier_with_room`.
         self.ring.head.store(self.head, Release);
@@ -127,7 +129,7 @@ impl<T> Reader<T> {
     fn first_commit(&mut self) -> Option<Commit> {
         self.tier(self.tier)?.commit_at(self.head).or_else(|| {
             let commit = self.tier(self.tier + 1)?.commit_at(self.head)?;
-            self.tier += 1;
+            (self.tier, self.recent_cells) = (self.tier + 1, BUSY);
             Some(commit)
         })
     }

@@ -5,11 +5,12 @@ use std::marker::PhantomData;
 use std::slice;
 
 use super::cells::RawCells;
-use super::{CELL, MARK};
+use super::{CELL, MARK, fetch};
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-const MAX_LEAD: u64 = 64;
+/// In cells: how far ahead to fetch.
+const WRITERS_LEAD: u64 = 64;
 /// Where in its cell an attachment is.
 const ATTACHMENT: usize = 8;
 
@@ -24,6 +25,7 @@ pub(super) struct Tier<T> {
     /// zero a large tier by hand instead of mapping untouched pages.
     padding: usize,
     capacity: u64,
+    writers_lead: u64,
     cells: RawCells,
     attachments: PhantomData<Box<T>>,
 }
@@ -45,6 +47,8 @@ impl<T> Tier<T> {
             padding: memory.as_ptr().addr().wrapping_neg() % CELL,
             memory,
             capacity,
+            // A small tier's writers are slow, and what they fetched far ahead would not last.
+            writers_lead: (capacity / 64).min(WRITERS_LEAD),
             cells: RawCells::new(cells),
             attachments: PhantomData,
         })
@@ -65,7 +69,7 @@ impl<T> Tier<T> {
         let (index, reserved) = (self.index(position), usize::from(attachment.is_some()));
         let first = self.cell(index);
         self.cells.write(index..index + cells as usize);
-        self.fetch_ahead(position, cells);
+        self.fetch_ahead(position, cells, self.writers_lead);
         // SAFETY: a frame is no longer than the slack, so it is inside `memory`. The claim makes
         // it exclusive but for its mark. A cell is large and aligned enough for a box.
         unsafe {
@@ -80,28 +84,18 @@ impl<T> Tier<T> {
         }
     }
 
-    /// Asks for as many cells as a frame has, some way after it. A writer's next claim is an atomic
-    /// operation, and waits for this frame's stores; the reader learns from one mark where the next
-    /// is. So both would otherwise wait for the other's core line by line.
+    /// Asks for as many cells as a frame has, `lead` cells after it. A writer's next claim is an
+    /// atomic operation, and waits for this frame's stores; the reader learns from one mark where
+    /// the next is. So both would otherwise wait for the other's core line by line.
     #[inline(always)]
-    pub fn fetch_ahead(&self, position: u64, cells: u64) {
-        self.fetch(position + cells.max(self.lead()), cells.min(self.lead()));
+    pub fn fetch_ahead(&self, position: u64, cells: u64, lead: u64) {
+        let first = self.index(position) + cells.max(lead) as usize;
+        fetch::for_writing(self.cell(first), cells.min(lead));
     }
 
-    /// How far ahead to fetch. A small tier, whose writers are slow, looks less far.
-    #[inline(always)]
-    pub fn lead(&self) -> u64 {
-        MAX_LEAD.min(self.capacity / 16)
-    }
-
-    #[inline(always)]
     pub fn fetch(&self, position: u64, cells: u64) {
-        let mut next = self.cell(self.index(position));
-        let end = next.wrapping_add(cells as usize * CELL);
-        // In groups, so that frames of the usual sizes all take the same branches.
-        while next < end {
-            (0..8).for_each(|cell| fetch_for_writing(next.wrapping_add(cell * CELL)));
-            next = next.wrapping_add(8 * CELL);
+        if cells > 0 {
+            fetch::for_writing(self.cell(self.index(position)), cells);
         }
     }
 
@@ -170,14 +164,5 @@ impl<T> Tier<T> {
     #[inline(always)]
     fn cell(&self, index: usize) -> *mut u8 {
         UnsafeCell::raw_get(self.memory.as_ptr().wrapping_add(self.padding + index * CELL))
-    }
-}
-
-#[inline(always)]
-fn fetch_for_writing<T>(_line: *const T) {
-    // SAFETY: a prefetch is a hint, which changes no memory and cannot fault.
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, readonly, preserves_flags));
     }
 }

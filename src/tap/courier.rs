@@ -14,7 +14,7 @@ use futures_timer::Delay;
 
 use super::backlog::{Backlog, Pacer};
 use super::delivery::{Deferred, Interruption, Sent, announce_failure};
-use super::outlet::Sampler;
+use super::sampler::Sampler;
 use super::setback::{Cause, Setback, Trouble};
 use super::{Delivery, Handler, Outlet};
 use crate::event::Events;

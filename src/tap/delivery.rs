@@ -7,7 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::time::Duration;
 
-use super::outlet::{MAX_ERROR_BYTES, Sampler};
+use super::outlet::MAX_ERROR_BYTES;
+use super::sampler::Sampler;
 use super::{Outlet, Setback};
 use crate::event::{Envelope, Event, Events, Selection};
 use crate::publish::{Emitter, Handling, IntoPayload, PublishError, Typed};
@@ -189,7 +190,9 @@ impl<'a> Delivery<'a> {
             // One handle moves along the batch, which spares a reference count per event.
             let mut event = Event { batch: events.batch.clone(), index: 0 };
             while let Some((first, bits)) = events.indexes.word() {
-                let (sampled, mut sampled_at) = (first + self.sampler.pick(bits), None);
+                let sample =
+                    self.sampler.pick(&event.batch, first, bits, bits.count_ones() as usize);
+                let (sampled, mut sampled_at) = (sample.map_or(usize::MAX, |it| it.index), None);
                 let mut left = bits;
                 let outcome = catch_unwind(AssertUnwindSafe(|| -> HandlerResult {
                     while left != 0 && !outlet.queue.is_abandoned() {
@@ -204,8 +207,10 @@ impl<'a> Delivery<'a> {
                     }
                     Ok(())
                 }));
-                let handled = events.leave(left);
-                sampled_at.inspect(|&now| outlet.note_latency(&event.batch, sampled, handled, now));
+                events.leave(left);
+                if let Some((sample, now)) = sample.zip(sampled_at) {
+                    outlet.note_latency(&event.batch, sample, now);
+                }
                 let setback = match outcome {
                     Ok(Ok(())) if left == 0 => continue,
                     Ok(Ok(())) => return,

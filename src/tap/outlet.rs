@@ -8,6 +8,7 @@ use std::task::Wake;
 use hdrhistogram::Histogram;
 
 use super::queue::Queue;
+use super::sampler::{Sample, Sampler};
 use super::task::Task;
 use super::{Latency, TapCounters, TapFilter};
 use crate::event::{Batch, Events, Time};
@@ -58,22 +59,6 @@ struct Notes {
     last_when_error: Option<Throw>,
     /// In microseconds. Made on first use, as it is most of an idle tap's size.
     latency: Option<Histogram<u64>>,
-}
-
-/// Picks the events whose latency is measured: one from each word of a selection, at a place that
-/// moves.
-#[derive(Default)]
-pub(super) struct Sampler(u32);
-
-impl Sampler {
-    /// One of the `bits` that are set.
-    #[inline]
-    pub fn pick(&mut self, bits: u64) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9);
-        let (first, span) = (bits.trailing_zeros(), bits.ilog2() + 1 - bits.trailing_zeros());
-        let from = first + ((u64::from(self.0) * u64::from(span)) >> 32) as u32;
-        (from + (bits >> from).trailing_zeros()) as usize
-    }
 }
 
 impl Outlet {
@@ -243,10 +228,12 @@ impl Outlet {
 
     /// Records that the first `count` of `events` are being delivered now.
     pub(super) fn sample_latencies(&self, sampler: &mut Sampler, events: &Events, count: usize) {
-        let (mut indexes, mut left, now) = (events.indexes.clone(), count, self.now());
+        let (mut indexes, mut left) = (events.indexes.clone(), count);
         while let Some((first, bits)) = indexes.word().filter(|_| left > 0) {
             let run = indexes.leave(0).min(left);
-            self.note_latency(&events.batch, first + sampler.pick(bits), run, now);
+            if let Some(sample) = sampler.pick(&events.batch, first, bits, run) {
+                self.note_latency(&events.batch, sample, self.now());
+            }
             left -= run;
         }
     }
@@ -256,8 +243,8 @@ impl Outlet {
         self.scope.inbox().clock.ticks()
     }
 
-    /// Records that an event, which stands for `events` of them, was delivered at `now`.
-    pub(super) fn note_latency(&self, batch: &Batch, index: usize, events: usize, now: u64) {
+    /// Records that the sampled event was delivered at `now`.
+    pub(super) fn note_latency(&self, batch: &Batch, Sample { index, events }: Sample, now: u64) {
         let published = match batch.record(index).header.time() {
             Time::Ticks(ticks) => ticks,
             Time::Given { .. } => batch.sequenced_at,

@@ -3,10 +3,6 @@
 //! Quick handlers share a thread, which spares a wake-up for each. When the line stops moving,
 //! the threads inside handlers are *written off* and another takes over. A handler that was slow
 //! last time is written off as it starts, so it holds up the others only once.
-//!
-//! A thread that empties the line quickly *stands in* for the dispatcher: it takes a step, runs the
-//! handlers that this wakes, and so on. Events then cross one thread instead of two. It hands the
-//! work back when handlers take long, and the dispatcher takes it back if one stalls.
 
 use std::collections::VecDeque;
 use std::io;
@@ -14,24 +10,15 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
+use super::stand_in::{Next, Post, QUICK, Spent, StandIn};
 use super::task::Task;
 use crate::sync::lock;
 
 /// How long the line may stand still, and so what makes a handler slow.
 const PATIENCE: Duration = Duration::from_micros(500);
-/// How long a stand-in may spend in handlers between two steps.
-const QUICK: Duration = Duration::from_micros(100);
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
 /// Only the part that filters and handlers use takes memory.
 const STACK_BYTES: usize = 2 << 20;
-
-/// The dispatcher's work, as a thread of the pool does it.
-pub(crate) trait StandIn: Send + Sync {
-    /// Routes some events. Gives the pause before the next step, or `None` if traffic has ended.
-    fn step(&self, now: Instant) -> Option<Duration>;
-
-    fn hand_back(&self);
-}
 
 pub(crate) struct Pool {
     state: Mutex<State>,
@@ -52,8 +39,7 @@ struct State {
     epoch: u64,
     last_move: Instant,
     last_empty: Instant,
-    /// Who stands in, and when it last took a step.
-    stand_in: Option<(ThreadId, Instant)>,
+    post: Post,
     closed: bool,
 }
 
@@ -70,7 +56,7 @@ impl Pool {
             epoch: 0,
             last_move: now,
             last_empty: now,
-            stand_in: None,
+            post: Post::default(),
             closed: false,
         };
         Arc::new(Self { state: Mutex::new(state), call: Condvar::new(), width, dispatcher })
@@ -95,9 +81,7 @@ impl Pool {
 
     /// How long the dispatcher can leave its work to a stand-in. One that is overdue is dismissed.
     pub fn stood_in_for(&self, now: Instant) -> Option<Duration> {
-        let stand_in = &mut lock(&self.state).stand_in;
-        stand_in.take_if(|(_, last_step)| now - *last_step >= PATIENCE);
-        stand_in.map(|(_, last_step)| PATIENCE - (now - last_step))
+        lock(&self.state).post.time_left(now, PATIENCE)
     }
 
     /// Sees that the line is served. Says whether tasks wait, in which case call it again soon.
@@ -165,39 +149,38 @@ impl Pool {
 
     /// Empties the line, and stands in for as long as that stays quick.
     fn serve<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
-        let (me, mut pause) = (thread::current().id(), Some(Duration::ZERO));
-        let is_mine = |&mut (id, _): &mut (ThreadId, Instant)| id == me;
-        let hand_back = |state: &mut State| {
-            if let Some((_, dispatcher)) =
-                state.stand_in.take_if(is_mine).zip(self.dispatcher.upgrade())
-            {
-                dispatcher.hand_back();
-            }
-        };
+        let me = thread::current().id();
+        let (mut next, mut stepped) = (Next::After(|| ()), Instant::now());
         loop {
             let began = Instant::now();
             let mut now = began;
             while let Some(task) = state.line.pop_front() {
                 if now - began + task.last_run() > QUICK {
-                    hand_back(&mut state);
+                    self.hand_back(&mut state, me);
                 }
                 (state, now) = self.run(state, task, now);
             }
-            let is_free = state.stand_in.as_mut().is_none_or(is_mine);
-            let Some(nap) = pause.filter(|_| is_free && now - began <= QUICK) else {
-                hand_back(&mut state);
+            let spent = Spent { in_steps: began - stepped, in_handlers: now - began };
+            if !state.post.ask(me, now, next, spent) {
+                self.hand_back(&mut state, me);
                 return state;
-            };
-            (state.stand_in, state.last_move, state.last_empty) = (Some((me, now)), now, now);
+            }
+            (state.last_move, state.last_empty, stepped) = (now, now, now);
             let epoch = state.epoch;
             drop(state);
-            if !nap.is_zero() {
-                thread::sleep(nap);
-                now = Instant::now();
+            if let Next::After(pause) = next {
+                pause();
+                stepped = Instant::now();
             }
-            pause = self.dispatcher.upgrade().and_then(|dispatcher| dispatcher.step(now));
+            next = self.dispatcher.upgrade().map_or(Next::HandBack, |it| it.step(stepped));
             state = lock(&self.state);
             state.serving += usize::from(state.epoch != epoch);
+        }
+    }
+
+    fn hand_back(&self, state: &mut State, me: ThreadId) {
+        if state.post.resign(me) {
+            self.dispatcher.upgrade().inspect(|dispatcher| dispatcher.hand_back());
         }
     }
 

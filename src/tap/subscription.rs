@@ -7,7 +7,7 @@ use std::sync::mpsc::{RecvTimeoutError, TryRecvError};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::outlet::Sampler;
+use super::sampler::Sampler;
 use super::{Outlet, TapCounters};
 use crate::event::{Event, Events};
 use crate::wait::{block_on, block_until, deadline_in};

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::courier::Courier;
-use super::outlet::Sampler;
+use super::sampler::Sampler;
 use super::{Deferred, Delivery, Handler, Outlet, Pool};
 use crate::event::Events;
 use crate::sync::lock;

@@ -1,0 +1,82 @@
+//! A thread of the pool that empties the line quickly *stands in* for the dispatcher: it takes a
+//! step, runs the handlers that this wakes, and so on. Events then cross one thread instead of two.
+//! It hands the work back when handlers take long, and the dispatcher takes it back if one stalls.
+
+use std::thread::ThreadId;
+use std::time::{Duration, Instant};
+
+/// How long a stand-in may spend in handlers between two steps.
+pub(super) const QUICK: Duration = Duration::from_micros(100);
+/// How long a backlog is watched before it is blamed on handlers. An interrupt can pass for one.
+const BACKLOG_TRIAL: Duration = Duration::from_millis(2);
+/// How long they are then left to other cores.
+const VACANCY: Duration = Duration::from_millis(100);
+
+/// The dispatcher's work, as a thread of the pool does it.
+pub(crate) trait StandIn: Send + Sync {
+    /// Routes some events.
+    fn step(&self, now: Instant) -> Next;
+
+    fn hand_back(&self);
+}
+
+/// When a stand-in's next step is due.
+#[derive(Clone, Copy)]
+pub(crate) enum Next {
+    Behind,
+    After(fn()),
+    HandBack,
+}
+
+/// Where a thread's time went since it last asked for the post.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Spent {
+    pub in_steps: Duration,
+    pub in_handlers: Duration,
+}
+
+/// The stand-in's place, which one thread at most holds.
+#[derive(Default)]
+pub(super) struct Post {
+    /// With when it last asked.
+    holder: Option<(ThreadId, Instant)>,
+    vacant_until: Option<Instant>,
+    while_behind: Spent,
+}
+
+impl Post {
+    /// Takes or keeps the post, if that is wise, for one more step.
+    pub fn ask(&mut self, me: ThreadId, now: Instant, next: Next, spent: Spent) -> bool {
+        if self.holder.is_some_and(|(holder, _)| holder != me) {
+            return false;
+        }
+        let mut total = std::mem::take(&mut self.while_behind);
+        if matches!(next, Next::Behind) {
+            total.in_steps += spent.in_steps;
+            total.in_handlers += spent.in_handlers;
+            if total.in_steps + total.in_handlers < BACKLOG_TRIAL {
+                self.while_behind = total;
+            } else if total.in_handlers > 2 * total.in_steps {
+                self.vacant_until = Some(now + VACANCY);
+            }
+        }
+        let is_granted = !matches!(next, Next::HandBack)
+            && spent.in_handlers <= QUICK
+            && self.vacant_until.is_none_or(|until| now > until);
+        if is_granted {
+            self.holder = Some((me, now));
+        }
+        is_granted
+    }
+
+    /// Says whether it held the post.
+    pub fn resign(&mut self, me: ThreadId) -> bool {
+        self.holder.take_if(|(holder, _)| *holder == me).is_some()
+    }
+
+    /// How much of `patience` the holder has left. One that has none is dismissed.
+    pub fn time_left(&mut self, now: Instant, patience: Duration) -> Option<Duration> {
+        self.holder.take_if(|(_, asked)| now - *asked >= patience);
+        self.holder.map(|(_, asked)| patience - (now - asked))
+    }
+}
