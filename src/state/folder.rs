@@ -26,7 +26,17 @@ const NAME_BYTES: usize = 200;
 pub struct StateFolder {
     path: PathBuf,
     /// The system releases it when the process ends, however it ends.
-    _lock: Arc<File>,
+    _lock: Arc<Lock>,
+}
+
+#[derive(Debug)]
+struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough: a child process that the host is starting has the file open too.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 /// Why a state folder cannot be opened.
@@ -65,7 +75,7 @@ impl StateFolder {
             Some(_) => {}
             None => write_number(&path.join("format"), VERSION)?,
         }
-        Ok(Self { path, _lock: Arc::new(lock) })
+        Ok(Self { path, _lock: Arc::new(Lock(lock)) })
     }
 
     /// Where it is.
@@ -120,5 +130,19 @@ impl SeqStore for StateFolder {
             self.create_agent_folder(&folder, seq)?;
         }
         had::note(&self.path, &folder)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_the_descriptor_as_a_child_has_does_not_keep_the_lock() {
+        let path = tempfile::tempdir().unwrap();
+        let folder = StateFolder::open(&path).unwrap();
+        let _in_child = folder._lock.0.try_clone().unwrap();
+        drop(folder);
+        StateFolder::open(&path).unwrap();
     }
 }
