@@ -80,3 +80,41 @@ impl Post {
         self.holder.map(|(_, asked)| patience - (now - asked))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    fn spent(in_steps: u64, in_handlers: u64) -> Spent {
+        let [in_steps, in_handlers] = [in_steps, in_handlers].map(Duration::from_micros);
+        Spent { in_steps, in_handlers }
+    }
+
+    #[test]
+    fn one_thread_holds_the_post_until_it_is_overdue() {
+        let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
+        let other = thread::spawn(|| ()).thread().id();
+        assert!(post.ask(me, now, Next::Behind, spent(5, 5)));
+        assert!(!post.ask(other, now, Next::Behind, spent(5, 5)));
+        assert_eq!(post.time_left(now + QUICK, 3 * QUICK), Some(2 * QUICK));
+        assert_eq!(post.time_left(now + 3 * QUICK, 3 * QUICK), None);
+        assert!(!post.resign(me));
+    }
+
+    #[test]
+    fn only_a_lasting_backlog_is_blamed_on_handlers() {
+        let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
+        let mut ask = |now, next, spent| post.ask(me, now, next, spent);
+        assert!((0..100).all(|_| ask(now, Next::After(|| ()), spent(5, 90))));
+        assert!((0..1000).all(|n| ask(
+            now,
+            Next::Behind,
+            spent(5, if n % 50 == 0 { 90 } else { 5 })
+        )));
+        assert!(!(0..100).all(|_| ask(now, Next::Behind, spent(5, 90))));
+        assert!(!ask(now, Next::Behind, spent(5, 5)));
+        assert!(ask(now + 2 * VACANCY, Next::Behind, spent(5, 5)));
+    }
+}
