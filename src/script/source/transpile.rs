@@ -15,9 +15,6 @@ use oxc_transformer::{TransformOptions, Transformer};
 
 use super::reads::{self, Reads};
 
-/// The parser recurses without a limit, at worst once for each byte. Stack that is not used costs
-/// only addresses.
-const STACK_PER_BYTE: usize = 8 << 10;
 const STACK_BYTES: std::ops::RangeInclusive<usize> = (8 << 20)..=(1 << 30);
 
 /// A line and a column, both from 0.
@@ -51,14 +48,33 @@ impl Module {
 
 /// An error reads `name:line:column: cause`.
 pub(in crate::script) fn transpile(name: &str, source: &str) -> Result<Module, String> {
-    let stack = source.len().saturating_mul(STACK_PER_BYTE);
-    let thread =
-        thread::Builder::new().stack_size(stack.clamp(*STACK_BYTES.start(), *STACK_BYTES.end()));
+    let stack = stack_for(source);
+    let thread = thread::Builder::new().stack_size(stack);
     thread::scope(|scope| {
         let work = thread.spawn_scoped(scope, || strip_types(name, source));
-        let work = work.map_err(|error| format!("{name} cannot be compiled: {error}"))?;
+        let work = work.map_err(|error| {
+            format!(
+                "{name} cannot be compiled: the system refused a stack of {} MiB: {error}",
+                stack >> 20
+            )
+        })?;
         work.join().unwrap_or_else(|_| Err(format!("{name} cannot be compiled")))
     })
+}
+
+/// The parser recurses without a limit, so this is enough for every token to open a level. Stack
+/// that is not used costs only addresses.
+fn stack_for(source: &str) -> usize {
+    let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    let kibibytes = |(before, byte)| match byte {
+        b'(' | b'[' | b'{' | b'<' => 8,
+        b')' | b']' | b'}' | b',' | b';' | b'"' | b'\'' | ..=b' ' | 0x80.. => 0,
+        _ if is_in_word(before) && is_in_word(byte) => 0,
+        _ => 3,
+    };
+    let pairs = std::iter::once(b' ').chain(source.bytes()).zip(source.bytes());
+    let bytes = pairs.map(kibibytes).sum::<usize>().saturating_mul(1 << 10);
+    bytes.clamp(*STACK_BYTES.start(), *STACK_BYTES.end())
 }
 
 fn strip_types(name: &str, source: &str) -> Result<Module, String> {
@@ -104,4 +120,20 @@ fn strip_types(name: &str, source: &str) -> Result<Module, String> {
 
 fn hash(source: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stack_is_enough_for_each_kind_of_nesting_and_modest_for_usual_code() {
+        let kinds = [("[", "]"), ("!", ""), ("new ", ""), ("a=>", ""), ("", "``"), ("`${", "}`")];
+        for (open, close) in kinds {
+            let source = format!("export let on = {}a{}", open.repeat(9_000), close.repeat(9_000));
+            assert!(transpile("t.ts", &source).is_ok(), "{open}{close}");
+        }
+        let usual = include_str!("../engine/prelude.ts").repeat(20);
+        assert!(stack_for(&usual) < usual.len() * 1_500, "{}", stack_for(&usual) / usual.len());
+    }
 }
