@@ -4,7 +4,8 @@
 //! calls of its own with [`HubBuilder::adf_call`].
 
 // Imports run down this list:
-// services, tap, sockets, timers → lambda → engine → adf, source → world → io.
+// services → tap, sockets, timers → lambda → engine → adf's calls, source → world → adf's database
+// and gate, io.
 mod adf;
 mod declarations;
 mod engine;

@@ -14,11 +14,10 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Message, WebSocketConfig};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
-use super::adf::{Outbox, Outgoing};
 use super::engine::{Data, Job};
 use super::io::millis_since;
 use super::lambda::Lambda;
-use super::world::World;
+use super::world::{Outbox, Outgoing, World};
 use crate::config::WsConfig;
 use crate::event::MAX_PAYLOAD_BYTES;
 use crate::log::LogLevel;

@@ -5,13 +5,20 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::adf::{Database, Fetcher, Outbox};
+use tokio::sync::{mpsc, oneshot};
+use tokio_tungstenite::tungstenite::Message;
+
+use super::adf::{Database, Fetcher};
 use super::io::{Io, bounded};
 use crate::agent::{Host, Runtime};
 use crate::config::AgentConfig;
 use crate::log::LogLevel;
 use crate::publish::Scope;
 use crate::sync::lock;
+
+/// A message for a socket, and where to say that it is written.
+pub(super) type Outgoing = (Message, oneshot::Sender<()>);
+pub(super) type Outbox = mpsc::UnboundedSender<Outgoing>;
 
 /// One per hub.
 #[derive(Default)]

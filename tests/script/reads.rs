@@ -74,6 +74,33 @@ fn every_way_to_read_an_event_sees_the_same() {
 }
 
 #[test]
+fn a_payload_is_what_json_parse_makes_of_it_at_any_size() {
+    let module = "const spelled = (it) => it && typeof it === 'object'
+          ? [Object.getPrototypeOf(it) === Object.prototype, Object.entries(it).map(([k, v]) => [k, spelled(v)])]
+          : [typeof it, Object.is(it, -0), String(it)]
+        export const on = (event) => {
+          const [given, parsed] = [event.payload, JSON.parse(event.payload.text)]
+          delete given.text
+          event.payload = 1
+          return out(JSON.stringify(spelled(given)) === JSON.stringify(spelled(parsed))
+            && event.payload === 1 && Object.keys(event).join())
+        }";
+    let awkward = r#"{"s":["\ud83d"],"half":"a\ud83d","pair":"\ud83d\ude00\ufffd","2":true,"1":false,
+        "__proto__":{"\ud83d":1e400,"é":{"a":{"b":9007199254740993}}},"":"\"\/ é注"}"#;
+    let (rig, mut sent) = (Rig::script(json!({}), module), 0);
+    for payload in PAYLOADS.into_iter().skip(1).chain([awkward]) {
+        for padding in [0, 40_000] {
+            let text = json!(format!("{payload}{}", " ".repeat(padding)));
+            let both = format!("{{\"text\":{text},{}", &payload[1..]);
+            rig.agent.turn("t").publish("custom.in", both).unwrap();
+            sent += 1;
+        }
+    }
+    let fields = "seq,event_type,timestamp,source,agent_id,turn_id,payload";
+    assert_eq!(rig.outputs(), vec![fields; sent]);
+}
+
+#[test]
 fn the_function_that_is_followed_is_the_one_that_is_called() {
     for module in [
         "export function on(e) { throw JSON.stringify([arguments[0].payload, e.seq]) }",

@@ -19,6 +19,8 @@ use crate::workload::Events;
 pub const ROW: Row = Row { id: "script", unit: Unit::Rate("M calls/s"), target: 2.0, contest };
 
 const MAX_QUEUED: usize = 2048;
+/// A short input is repeated, or a pass would largely time the wait for its report.
+const PASS_EVENTS: usize = 40_000;
 
 /// Counts every type, and adds up what tools and models did.
 const USAGE: &str = "
@@ -46,6 +48,7 @@ fn module(work: &str) -> String {
 }
 
 fn contest(mix: Events) -> Result<Contest> {
+    let mix: Events = mix.repeat(PASS_EVENTS.div_ceil(mix.len())).leak();
     let pair = |work, suffix| -> Result<_> {
         let source = module(work);
         let mut expected = String::new();

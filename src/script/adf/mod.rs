@@ -4,19 +4,20 @@ mod address;
 mod arguments;
 mod database;
 mod fetch;
+mod gate;
 mod table_rules;
 
 use std::pin::Pin;
 use std::sync::{Arc, Once};
 use std::time::Instant;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio_tungstenite::tungstenite::Message;
 
 use self::arguments::{Arguments, CallError, Outcome, json_string};
 pub(super) use self::database::Database;
-pub(super) use self::fetch::Fetcher;
+pub(super) use self::gate::Fetcher;
 use super::world::World;
 use crate::agent::HostCall;
 use crate::event::Payload;
@@ -26,10 +27,6 @@ use crate::sync::lock;
 use crate::taxonomy::{Json, ToolStarted};
 
 const BUILT_IN: [&str; 5] = ["emit_event", "db_execute", "db_query", "ws_send", "sys_fetch"];
-
-/// A message for a socket, and where to say that it is written.
-pub(super) type Outgoing = (Message, oneshot::Sender<()>);
-pub(super) type Outbox = mpsc::UnboundedSender<Outgoing>;
 
 type Later<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 

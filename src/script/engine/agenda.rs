@@ -49,8 +49,12 @@ impl Agenda {
         Self { cause, waiting: None, timers, by_time, flying, flying_bytes: 0 }
     }
 
-    pub fn act_for(&mut self, cause: &Cause, waiting: Option<&Scope>) {
-        (self.cause, self.waiting) = (cause.clone(), waiting.cloned());
+    pub fn act_for(&mut self, scope: &Scope, call: u64, waiting: Option<&Scope>) {
+        // Neighbouring calls mostly share their scope.
+        if !std::ptr::eq(self.cause.scope.origin(), scope.origin()) {
+            self.cause.scope = scope.clone();
+        }
+        (self.cause.call, self.waiting) = (call, waiting.cloned());
     }
 
     /// Where to publish now. A chain must not grow shorter by passing through an older timer.

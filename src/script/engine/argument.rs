@@ -1,60 +1,101 @@
 //! The object that a lambda is called with.
 
-use std::rc::Rc;
+use rquickjs::{Atom, Ctx, Function, Object, Result, TypedArray, Value};
 
-use rquickjs::{Atom, Ctx, Function, IntoJs, Object, Result, TypedArray, Value};
-
-use super::{Data, Role};
+use super::job::Data;
+use super::script::Role;
+use super::values::Values;
 use crate::event::{Envelope, Payload};
-use crate::json::{Kind, Raw, Text};
+use crate::json::{Initials, Kind, Raw, Text};
 use crate::script::source::{Program, Reads};
 
-/// Neighbouring events repeat their types, sources and turns.
-const REMEMBERED_TEXTS: usize = 256;
+/// A larger payload stays text until the script reads it. For a smaller one that saves little, and
+/// makes reading it slower.
+const EAGER_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy)]
+enum Field {
+    Seq,
+    Type,
+    Timestamp,
+    Source,
+    Agent,
+    Loop,
+    Turn,
+    Payload,
+    Sig,
+}
+
+/// In the order of the wire.
+const FIELDS: [(&str, Field); 9] = [
+    ("seq", Field::Seq),
+    ("event_type", Field::Type),
+    ("timestamp", Field::Timestamp),
+    ("source", Field::Source),
+    ("agent_id", Field::Agent),
+    ("loop", Field::Loop),
+    ("turn_id", Field::Turn),
+    ("payload", Field::Payload),
+    ("sig", Field::Sig),
+];
 
 /// Builds the arguments of one job.
 pub(super) struct Arguments<'js> {
-    ctx: Ctx<'js>,
-    make_event: Function<'js>,
-    /// The envelope's fields that the lambda reads; `None` if it may read them all.
-    wanted: Option<Rc<[Wanted<'js>]>>,
-    texts: foldhash::HashMap<Box<str>, Value<'js>>,
+    values: Values<'js>,
+    defer_payload: Function<'js>,
+    /// The envelope's fields that the lambda may read.
+    fields: Vec<(Field, Atom<'js>)>,
+    /// What it reads of the payload; `None` if it may read all.
+    payload: Option<Wanted<'js>>,
+    _shapes: Vec<Object<'js>>,
 }
 
-/// A member that the lambda reads, and which of its own members; `None` for all.
+/// The members of an object that the lambda reads, and of each its own; `None` for all.
 struct Wanted<'js> {
-    name: String,
-    key: Atom<'js>,
-    members: Option<Rc<[Wanted<'js>]>>,
+    members: Vec<(String, Atom<'js>, Option<Self>)>,
+    initials: Initials,
 }
 
 impl<'js> Arguments<'js> {
     pub fn new(driver: &Object<'js>, program: &Program) -> Result<Self> {
-        let (ctx, texts) = (driver.ctx().clone(), Default::default());
-        let main = program.main().ok();
+        let (ctx, main) = (driver.ctx(), program.main().ok());
         let reads = main.as_ref().and_then(|main| main.reads.get(&program.function));
-        // A whole payload is better left until it is asked for.
-        let reads =
-            reads.filter(|reads| !reads.members.get("payload").is_some_and(|it| it.is_whole));
-        let wanted = reads.map(|reads| wanted(&ctx, reads)).transpose()?.flatten();
-        Ok(Self { ctx, make_event: driver.get("makeEvent")?, wanted, texts })
+        let members = reads.filter(|reads| !reads.is_whole).map(|reads| &reads.members);
+        let fields =
+            FIELDS.iter().filter(|(name, _)| members.is_none_or(|it| it.contains_key(*name)));
+        let fields = fields.map(|&(name, field)| Ok((field, Atom::from_str(ctx.clone(), name)?)));
+        let payload = members.and_then(|members| members.get("payload"));
+        let fields: Vec<_> = fields.collect::<Result<_>>()?;
+        Ok(Self {
+            _shapes: shapes(ctx, &fields)?,
+            values: Values::new(ctx.clone()),
+            defer_payload: driver.get("deferPayload")?,
+            fields,
+            payload: payload.map_or(Ok(None), |reads| Wanted::of(ctx, reads))?,
+        })
     }
 
     pub fn event(&mut self, event: &Envelope) -> Result<Value<'js>> {
-        let Some(wanted) = self.wanted.clone() else { return self.whole_event(event) };
-        let object = Object::new(self.ctx.clone())?;
-        for Wanted { name, key, members } in &*wanted {
-            let value = match name.as_str() {
-                "seq" => Some(Ok(self.number(event.seq))),
-                "event_type" => Some(self.text(event.event_type)),
-                "timestamp" => Some(Ok(self.number(event.timestamp))),
-                "source" => Some(self.text(event.source)),
-                "agent_id" => event.agent_id.map(|text| self.text(text)),
-                "loop" => event.loop_name.map(|text| self.text(text)),
-                "turn_id" => event.turn_id.map(|text| self.text(text)),
-                "payload" => members.as_ref().map(|members| self.payload(event.payload, members)),
-                "sig" => event.sig.map(|text| self.text(text)),
-                _ => None,
+        let (object, values) = (Object::new(self.values.ctx.clone())?, &mut self.values);
+        for (field, key) in &self.fields {
+            let value = match field {
+                Field::Seq => Some(Ok(values.number(event.seq))),
+                Field::Type => Some(values.text(event.event_type)),
+                Field::Timestamp => Some(Ok(values.number(event.timestamp))),
+                Field::Source => Some(values.text(event.source)),
+                Field::Agent => event.agent_id.map(|text| values.text(text)),
+                Field::Loop => event.loop_name.map(|text| values.text(text)),
+                Field::Turn => event.turn_id.map(|text| values.text(text)),
+                Field::Sig => event.sig.map(|text| values.text(text)),
+                Field::Payload => match (&self.payload, event.payload.as_str()) {
+                    (Some(wanted), _) => Some(wanted.of_payload(event.payload, values)),
+                    (None, json) if json.len() <= EAGER_BYTES => {
+                        Some(values.of(event.payload.raw()))
+                    }
+                    (None, json) => {
+                        self.defer_payload.call((object.clone(), json)).map(|()| None)?
+                    }
+                },
             };
             if let Some(value) = value {
                 object.set(key.clone(), value?)?;
@@ -63,94 +104,76 @@ impl<'js> Arguments<'js> {
         Ok(object.into_value())
     }
 
+    pub fn message(&self, role: &Role, data: &Data) -> Result<Value<'js>> {
+        let (Role::Socket(id) | Role::Tap(id), ctx) = (role, &self.values.ctx);
+        let message = Object::new(ctx.clone())?;
+        message.set("connection_id", id.as_str())?;
+        match data {
+            Data::Text(text) => message.set("data", text.as_str())?,
+            Data::Bytes(bytes) => {
+                message.set("data", TypedArray::<u8>::new_copy(ctx.clone(), bytes)?)?;
+            }
+        }
+        Ok(message.into_value())
+    }
+}
+
+/// A usual event at each stage of being built. While an object of a layout lives, the engine shares
+/// that layout instead of making it anew.
+fn shapes<'js>(ctx: &Ctx<'js>, fields: &[(Field, Atom<'js>)]) -> Result<Vec<Object<'js>>> {
+    let usual = fields.iter().filter(|(field, _)| !matches!(field, Field::Loop | Field::Sig));
+    let stage = |count| {
+        let object = Object::new(ctx.clone())?;
+        usual.clone().take(count).try_for_each(|(_, key)| object.set(key.clone(), 0))?;
+        Ok(object)
+    };
+    (0..=usual.clone().count()).map(stage).collect()
+}
+
+impl<'js> Wanted<'js> {
+    fn of(ctx: &Ctx<'js>, reads: &Reads) -> Result<Option<Self>> {
+        if reads.is_whole {
+            return Ok(None);
+        }
+        let member = |(name, reads): (&String, &Reads)| {
+            Ok((name.clone(), Atom::from_str(ctx.clone(), name)?, Self::of(ctx, reads)?))
+        };
+        let members = reads.members.iter().map(member).collect::<Result<_>>()?;
+        Ok(Some(Self { members, initials: reads.members.keys().map(String::as_str).collect() }))
+    }
+
     /// Finds members by the outline that the payload came with, which spares scanning it.
-    fn payload(&self, payload: Payload, members: &[Wanted<'js>]) -> Result<Value<'js>> {
-        let (object, mut outcome) = (Object::new(self.ctx.clone())?, Ok(()));
-        let initials = members.iter().map(|wanted| &*wanted.name).collect();
-        payload.each_member(initials, |name, value| {
+    fn of_payload(&self, payload: Payload, values: &mut Values<'js>) -> Result<Value<'js>> {
+        let (object, mut outcome) = (Object::new(values.ctx.clone())?, Ok(()));
+        payload.each_member(self.initials, |name, json| {
             if outcome.is_ok() {
-                outcome = self.add_if_wanted(&object, members, name, value);
+                outcome = self.add(&object, name, json, values);
             }
         });
         outcome.map(|()| object.into_value())
     }
 
+    /// Adds the member to `object`, if it is wanted.
     #[inline]
-    fn add_if_wanted(
+    fn add(
         &self,
         object: &Object<'js>,
-        members: &[Wanted<'js>],
         name: Text,
-        value: Raw,
+        json: Raw,
+        values: &mut Values<'js>,
     ) -> Result<()> {
-        match members.iter().find(|wanted| name.is(&wanted.name)) {
-            Some(wanted) => {
-                object.set(wanted.key.clone(), self.part(value, wanted.members.as_deref())?)
+        let Some((_, key, wanted)) = self.members.iter().find(|(it, ..)| name.is(it)) else {
+            return Ok(());
+        };
+        let value = match wanted {
+            Some(wanted) if json.kind() == Kind::Object => {
+                let part = Object::new(values.ctx.clone())?;
+                json.members()
+                    .try_for_each(|(name, json)| wanted.add(&part, name, json, values))?;
+                part.into_value()
             }
-            None => Ok(()),
-        }
+            _ => values.of(json)?,
+        };
+        object.set(key.clone(), value)
     }
-
-    fn part(&self, json: Raw, members: Option<&[Wanted<'js>]>) -> Result<Value<'js>> {
-        if let Some(members) = members.filter(|_| json.kind() == Kind::Object) {
-            let object = Object::new(self.ctx.clone())?;
-            for (name, value) in json.members() {
-                self.add_if_wanted(&object, members, name, value)?;
-            }
-            return Ok(object.into_value());
-        }
-        match (json.as_text().filter(|text| !text.has_escapes()), json.json().parse()) {
-            (Some(text), _) => text.escaped().into_js(&self.ctx),
-            (_, Ok(whole)) => Ok(self.number(whole)),
-            _ => self.ctx.json_parse(json.json()),
-        }
-    }
-
-    /// The library's own conversion of unsigned integers can wrap around at 2^31.
-    fn number(&self, whole: u64) -> Value<'js> {
-        Value::new_number(self.ctx.clone(), whole as f64)
-    }
-
-    /// The payload stays text until the script reads it.
-    fn whole_event(&mut self, event: &Envelope) -> Result<Value<'js>> {
-        let (event_type, source) = (self.text(event.event_type)?, self.text(event.source)?);
-        let turn_id = event.turn_id.map(|turn_id| self.text(turn_id)).transpose()?;
-        let rare = (event.loop_name.is_some() || event.sig.is_some())
-            .then(|| vec![event.loop_name, event.sig]);
-        let (seq, timestamp, payload) =
-            (self.number(event.seq), self.number(event.timestamp), event.payload.as_str());
-        self.make_event.call((seq, event_type, timestamp, source, turn_id, payload, rare))
-    }
-
-    pub fn message(&self, role: &Role, data: &Data) -> Result<Value<'js>> {
-        let (Role::Socket(id) | Role::Tap(id)) = role;
-        let message = Object::new(self.ctx.clone())?;
-        message.set("connection_id", id.as_str())?;
-        match data {
-            Data::Text(text) => message.set("data", text.as_str())?,
-            Data::Bytes(bytes) => {
-                message.set("data", TypedArray::<u8>::new_copy(self.ctx.clone(), bytes)?)?;
-            }
-        }
-        Ok(message.into_value())
-    }
-
-    fn text(&mut self, text: &str) -> Result<Value<'js>> {
-        if let Some(known) = self.texts.get(text) {
-            return Ok(known.clone());
-        }
-        let value = text.into_js(&self.ctx)?;
-        if self.texts.len() < REMEMBERED_TEXTS {
-            self.texts.insert(text.into(), value.clone());
-        }
-        Ok(value)
-    }
-}
-
-fn wanted<'js>(ctx: &Ctx<'js>, reads: &Reads) -> Result<Option<Rc<[Wanted<'js>]>>> {
-    let member = |(name, reads): (&String, &Reads)| {
-        let (key, members) = (Atom::from_str(ctx.clone(), name)?, wanted(ctx, reads)?);
-        Ok(Wanted { name: name.clone(), key, members })
-    };
-    (!reads.is_whole).then(|| reads.members.iter().map(member).collect()).transpose()
 }

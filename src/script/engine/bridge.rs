@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use rquickjs::{Context, Ctx, Exception, Function, Module, Object, Value};
 
 use super::agenda::{Agenda, Cause, Id};
+use super::life::Life;
 use super::loader::new_context;
+use super::script::Script;
 use super::watch::Watch;
-use super::{Life, Script};
 use crate::log::LogLevel;
 use crate::script::adf::{self, Answer, Call};
 use crate::script::io::bounded;
@@ -80,7 +81,6 @@ pub(super) fn driver<'js>(ctx: &Ctx<'js>) -> Object<'js> {
 impl Bridge {
     fn install<'js>(self: &Arc<Self>, ctx: &Ctx<'js>, prelude: &str) -> rquickjs::Result<()> {
         let host = Object::new(ctx.clone())?;
-        host.set("agentId", self.script.scope().inbox().agent_id.as_deref())?;
         host.set("callNames", adf::names(&self.script.world))?;
         let bridge = self.clone();
         let call = move |ctx: Ctx<'js>, id: Id, name: String, arguments: String| {

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::agenda::Id;
 use super::bridge::Engine;
+use super::job::{Job, Report};
 use super::loader::STACK_BYTES;
+use super::script::Script;
 use super::session::Session;
 use super::watch::Watch;
-use super::{Job, Report, Script};
 use crate::script::io::Owned;
 use crate::sync::lock;
 
@@ -131,7 +132,9 @@ impl Life {
     /// Gives the call's number, from 1.
     pub(super) fn begin_call(&self) -> u64 {
         self.is_in_call.store(true, Release);
-        self.calls.fetch_add(1, Relaxed) + 1
+        let number = self.calls.load(Relaxed) + 1;
+        self.calls.store(number, Relaxed);
+        number
     }
 
     pub(super) fn complete_call(&self) {

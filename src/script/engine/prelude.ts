@@ -5,7 +5,6 @@ type Level = "info" | "warn" | "error";
 type Answer = { value: unknown } | { code: string; message: string };
 
 interface Host {
-  agentId: string;
   callNames: string[];
   /** Gives an `Answer` as JSON, or nothing if that will come through `wake`. */
   call(id: number, name: string, input: string): string | undefined;
@@ -17,15 +16,8 @@ interface Host {
 interface Driver {
   /** Kept here by the host once the script's module has been evaluated. */
   lambda?: (argument: unknown) => unknown;
-  makeEvent(
-    seq: number,
-    eventType: string,
-    timestamp: number,
-    source: string,
-    turnId: string | undefined,
-    payloadJson: string,
-    loopAndSig?: [string | undefined, string | undefined],
-  ): object;
+  /** Gives the event a `payload` that is parsed when it is first read. */
+  deferPayload(event: object, json: string): void;
   /** A timer is due, or a call has its answer. */
   wake(id: number, answer?: string): void;
   /** Says whether any rejection is now unhandled. */
@@ -35,6 +27,7 @@ interface Driver {
 }
 
 const { parse, stringify } = JSON;
+const { defineProperty } = Object;
 const MAX_TEXT = 4096;
 
 function cut(text: string): string {
@@ -72,26 +65,25 @@ export function install(host: Host): Driver {
   const timers = new Map<unknown, () => void>();
   const calls = new Map<number, (answer: string) => void>();
   const unhandled = new Map<unknown, unknown>();
-  const agent_id = host.agentId;
   let lastId = 0;
 
   const failure = (error: Error, code: string, message: string): Error =>
     Object.assign(error, { code, message });
 
   const call = (name: string) => async (input: unknown = {}): Promise<unknown> => {
-    // Made here, so that its stack shows the script's line.
-    const error = new Error();
     const id = ++lastId;
     let json: string;
     try {
       json = stringify(input) ?? "null";
     } catch (cause) {
-      throw failure(error, "INVALID_INPUT", `the argument cannot be written as JSON: ${cause}`);
+      throw failure(new Error(), "INVALID_INPUT", `the argument cannot be written as JSON: ${cause}`);
     }
-    const text = host.call(id, name, json) ?? (await new Promise<string>((take) => calls.set(id, take)));
-    const answer: Answer = parse(text);
+    const atOnce = host.call(id, name, json);
+    // Made before the wait, so that its stack shows the script's line.
+    const error = atOnce === undefined ? new Error() : undefined;
+    const answer: Answer = parse(atOnce ?? (await new Promise<string>((take) => calls.set(id, take))));
     if ("value" in answer) return answer.value;
-    throw failure(error, answer.code, answer.message);
+    throw failure(error ?? new Error(), answer.code, answer.message);
   };
 
   const setTimer = (repeats: boolean) =>
@@ -123,26 +115,14 @@ export function install(host: Host): Driver {
   });
 
   return {
-    makeEvent(seq, event_type, timestamp, source, turn_id, json, loopAndSig) {
-      if (loopAndSig) {
-        const [loop, sig] = loopAndSig;
-        const payload: unknown = parse(json);
-        const fields = { seq, event_type, timestamp, source, agent_id, loop, turn_id, payload, sig };
-        return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
-      }
-      // The two usual shapes are spelled out, which is several times faster.
+    deferPayload(event, json) {
       let payload: unknown;
-      return turn_id === undefined
-        ? {
-            seq, event_type, timestamp, source, agent_id,
-            get payload(): unknown { return json ? ((payload = parse(json)), (json = ""), payload) : payload; },
-            set payload(value: unknown) { (payload = value), (json = ""); },
-          }
-        : {
-            seq, event_type, timestamp, source, agent_id, turn_id,
-            get payload(): unknown { return json ? ((payload = parse(json)), (json = ""), payload) : payload; },
-            set payload(value: unknown) { (payload = value), (json = ""); },
-          };
+      defineProperty(event, "payload", {
+        get: (): unknown => (json ? ((payload = parse(json)), (json = ""), payload) : payload),
+        set: (value: unknown): void => void ((payload = value), (json = "")),
+        enumerable: true,
+        configurable: true,
+      });
     },
     wake(id, answer) {
       if (answer === undefined) return timers.get(id)?.();

@@ -10,10 +10,11 @@ use rquickjs::{Ctx, Error, Function, Object, Promise, Value};
 use super::agenda::{Agenda, Cause, Id};
 use super::argument::Arguments;
 use super::bridge::{Bridge, Engine, driver};
-use super::life::Mail;
+use super::job::Job;
+use super::life::{Life, Mail};
 use super::loader::{MEMORY_BYTES, entry};
+use super::script::Script;
 use super::watch::Exit;
-use super::{Job, Life, Script};
 use crate::event::{Event, Events};
 use crate::publish::Scope;
 use crate::script::io::millis_since;
@@ -60,7 +61,8 @@ struct Wake {
 
 /// The call that is being awaited.
 struct Awaited<'a> {
-    cause: &'a Cause,
+    scope: &'a Scope,
+    call: u64,
     deadline: Instant,
 }
 
@@ -91,7 +93,11 @@ impl<'a, 'js> Session<'a, 'js> {
             self.timeout = self.script.world.settings().timeout;
             match mail {
                 Some(Mail::Ended(reason)) => return Err(reason),
-                Some(Mail::Job(job)) => self.work(job)?,
+                Some(Mail::Job(job)) => {
+                    self.work(job)?;
+                    // Its rejections are reported in its own scope, before a timer changes that.
+                    self.on_its_own(|_| Ok(()))?;
+                }
                 Some(Mail::Reply(id, answer)) => {
                     self.on_its_own(|own| own.take_reply(id, answer, None))?
                 }
@@ -187,9 +193,8 @@ impl<'a, 'js> Session<'a, 'js> {
             Some(lambda) => lambda.clone(),
             None => self.load().inspect(|_| started = Instant::now())?,
         };
-        let cause = Cause { scope: scope.clone(), call: number };
-        let awaited = Awaited { cause: &cause, deadline: started + self.timeout };
-        self.agenda().act_for(&cause, None);
+        let awaited = Awaited { scope, call: number, deadline: started + self.timeout };
+        self.agenda().act_for(scope, number, None);
         self.enter(awaited.deadline, || lambda.call::<_, Value>((argument()?,)))
             .and_then(|value| value.into_promise().map_or(Ok(()), |it| self.settle(&it, &awaited)))
             .inspect_err(|_| self.failed_after_ms = Some(millis_since(started)))
@@ -207,16 +212,16 @@ impl<'a, 'js> Session<'a, 'js> {
             // Running out of time rejects promises, which is not news. And only a new engine stops
             // what the call has begun.
             failure.is_fatal =
-                self.take_rejections().is_err() || self.agenda().has_work_of(awaited.cause.call);
+                self.take_rejections().is_err() || self.agenda().has_work_of(awaited.call);
         }
         failure
     }
 
     /// Evaluates the module. An engine in which that failed is of no use.
     fn load(&mut self) -> Result<Function<'js>, Failure> {
-        let (program, cause) =
-            (&self.script.program, Cause { scope: self.own_scope.clone(), call: 0 });
-        let awaited = Awaited { cause: &cause, deadline: Instant::now() + self.timeout };
+        let program = &self.script.program;
+        let awaited =
+            Awaited { scope: &self.own_scope, call: 0, deadline: Instant::now() + self.timeout };
         let evaluate = || {
             let (module, evaluated) =
                 self.enter(awaited.deadline, || entry(&self.ctx, program, "")?.eval())?;
@@ -294,10 +299,10 @@ impl<'a, 'js> Session<'a, 'js> {
 
     /// Older work has a deadline of its own, and its errors are not the awaited call's.
     fn wake(&self, wake: Wake, awaited: Option<&Awaited>) -> Result<(), Failure> {
-        let own = awaited.filter(|awaited| awaited.cause.call == wake.cause.call);
-        let waiting = awaited.filter(|_| own.is_none()).map(|awaited| &awaited.cause.scope);
+        let own = awaited.filter(|awaited| awaited.call == wake.cause.call);
+        let waiting = awaited.filter(|_| own.is_none()).map(|awaited| awaited.scope);
         let deadline = own.map_or_else(|| Instant::now() + self.timeout, |own| own.deadline);
-        self.agenda().act_for(&wake.cause, waiting);
+        self.agenda().act_for(&wake.cause.scope, wake.cause.call, waiting);
         match self.enter(deadline, || self.method("wake")?.call((wake.id, wake.answer))) {
             Err(failure) if own.is_some() || failure.is_fatal => Err(failure),
             // An interval would come back and take as long again.
