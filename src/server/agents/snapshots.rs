@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use super::secrets::Secrets;
@@ -199,7 +200,7 @@ pub(in crate::server) struct Replay {
     agent_id: String,
     /// Envelopes, each with a `truncated` flag.
     #[schema(value_type = Vec<Envelope>)]
-    events: Vec<Box<RawValue>>,
+    events: [(); 0],
     last_seq: Option<u64>,
     log_enabled: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -214,21 +215,37 @@ pub(in crate::server) struct Replay {
 pub(in crate::server) async fn replay(
     Named(agent): Named,
     Params(query): Params<ReplayQuery>,
-) -> Json<Replay> {
+) -> impl IntoResponse {
     let page = agent.replay(query.since_seq.0, query.limit.count_or(DEFAULT_PAGE));
-    Json(Replay {
+    let empty = serde_json::to_string(&Replay {
         agent_id: agent.id().into(),
-        events: page.events.iter().map(with_truncated_flag).collect(),
+        events: [],
         last_seq: page.last_seq,
         log_enabled: page.log_enabled,
         oldest_seq: page.oldest_seq,
         gap: page.gap,
-    })
+    });
+    (
+        [(CONTENT_TYPE, "application/json")],
+        with_events(&empty.expect("it is text and numbers"), &page.events),
+    )
 }
 
-fn with_truncated_flag(event: &ReplayEvent) -> Box<RawValue> {
-    let mut json = event.envelope().to_string();
-    json.pop();
-    json += if event.is_truncated() { r#","truncated":true}"# } else { r#","truncated":false}"# };
-    RawValue::from_string(json).expect("an envelope is JSON")
+/// Payloads are JSON already. Through serde, each would be checked and copied again.
+fn with_events(empty_page: &str, events: &[ReplayEvent]) -> Vec<u8> {
+    const LIST: &str = r#""events":["#;
+    let (head, tail) = empty_page.split_once(LIST).expect("a page has a list");
+    let bytes = events.iter().map(|event| event.envelope().payload.as_str().len() + 256);
+    let mut json = Vec::with_capacity(empty_page.len() + bytes.sum::<usize>());
+    json.extend([head, LIST].concat().bytes());
+    for (index, event) in events.iter().enumerate() {
+        json.extend((index > 0).then_some(b','));
+        event.envelope().write_json(&mut json);
+        json.pop();
+        let flag =
+            if event.is_truncated() { r#","truncated":true}"# } else { r#","truncated":false}"# };
+        json.extend_from_slice(flag.as_bytes());
+    }
+    json.extend_from_slice(tail.as_bytes());
+    json
 }
