@@ -45,7 +45,7 @@ impl<'a> Options<'a> {
 
     /// Also takes digits in a string, which is what `${NAME}` gives.
     pub fn number(&mut self, key: &'static str, least: u64) -> Result<Option<u64>, String> {
-        self.get(key, &format!("a whole number, {least} or more"), |value| {
+        self.get(key, &format!("a whole number from {least} to 2^53 - 1"), |value| {
             let number = value.as_u64().or_else(|| value.as_str()?.parse().ok())?;
             (least..1 << 53).contains(&number).then_some(number)
         })
