@@ -37,9 +37,6 @@ pub trait Pipe: Sync {
     /// Publishes each item by a call of its own, to the job's agents in turn, and loses none.
     /// The clock starts when the first item is taken.
     fn publish(&self, items: impl Iterator<Item = &'static Item>) -> Result<()>;
-
-    /// Called after the last publish of a burst, inside the timing.
-    fn flush(&self) {}
 }
 
 #[derive(Clone)]
@@ -194,7 +191,6 @@ impl Job {
     fn flood(&self, pipe: &impl Pipe, mut ledger: Ledger, time: Duration) -> Result<f64> {
         let mut send = |burst: &Burst| -> Result<Duration> {
             let started = publish_together(pipe, &burst.items, self.shape.publishers)?;
-            pipe.flush();
             ledger.settle(&burst.expected)?;
             Ok(started.elapsed())
         };
@@ -215,7 +211,6 @@ impl Job {
         let clock = Clock::new();
         let mut times = vec![Timing { intended: u64::MAX, returned: u64::MAX }; count];
         pipe.publish(paced(&items, &clock, &mut times))?;
-        pipe.flush();
         ledger.settle(&expected)?;
         let (ends, quantile): (Vec<_>, _) = match self.shape.measure {
             Measure::DeliveryP50 => (ledger.gauges[0].arrivals().collect(), 0.5),

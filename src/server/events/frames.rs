@@ -30,6 +30,20 @@ pub(super) fn write_frame(text: &mut Vec<u8>, cursor: u64, event: &Envelope) {
     text.extend_from_slice(b"}\n\n");
 }
 
+/// `first_cursor` is that of the batch's first event.
+pub(super) fn write_frames(
+    text: &mut Vec<u8>,
+    batch: &Batch,
+    first_cursor: u64,
+    runs: &[Range<usize>],
+) {
+    let indexes = runs.iter().cloned().flatten();
+    text.reserve(indexes.clone().count() * (batch.weight() / batch.len() + FRAME_OVERHEAD));
+    for index in indexes {
+        write_frame(text, first_cursor + index as u64, &batch.envelope(index));
+    }
+}
+
 pub(super) struct Frames {
     text: Bytes,
     /// Where each frame starts, and then where the last one ends.

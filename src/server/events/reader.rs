@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Feed;
 use super::control::{Reason, write_gap};
+use super::frames::write_frames;
 use crate::event::{Batch, Events};
 use crate::filter::{Filter, Throw};
 use crate::stream::{StreamItem, StreamReader};
@@ -124,7 +125,12 @@ impl Reader {
         if runs.is_empty() {
             return;
         }
-        let frames = self.feed.frames.get(batch, first_cursor - unread.start as u64);
+        let first_cursor = first_cursor - unread.start as u64;
+        // With nobody to share them, frames would only grow cold in the cache.
+        if self.feed.readers() == 1 {
+            return write_frames(&mut self.gathered, batch, first_cursor, &runs);
+        }
+        let frames = self.feed.frames.get(batch, first_cursor);
         for run in &runs {
             match frames.of(run.clone()) {
                 long if runs.len() == 1 && long.len() >= CHUNK_BYTES => self.shared = Some(long),

@@ -51,6 +51,11 @@ fn with_readers(mix: Events, readers: usize) -> Result<Contest> {
         peer("axum Sse + broadcast", Layout::Sse)?,
         peer("axum body + broadcast of frames", Layout::Frames)?,
     ];
-    Ok(Contest::new(ours, peers)
-        .aside(peer("axum body + broadcast of whole requests", Layout::Requests)?))
+    let contest = Contest::new(ours, peers)
+        .aside(peer("axum body + broadcast of whole requests", Layout::Requests)?);
+    // Its frames are those of the warm-up, which has one reader.
+    Ok(match readers {
+        1 => contest.aside(peer("the floor: axum with its frames made ahead", Layout::Canned)?),
+        _ => contest,
+    })
 }

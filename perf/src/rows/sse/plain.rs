@@ -33,6 +33,9 @@ pub enum Layout {
     Frames,
     /// A message for each request, with all its frames. That batches by hand, as umbilical does.
     Requests,
+    /// As `Requests` in its first round, after which it sends the same frames again and reads no
+    /// body. What is left is the cost of the sockets and the clients, so this is the row's floor.
+    Canned,
 }
 
 struct Shared {
@@ -40,6 +43,8 @@ struct Shared {
     latest: Mutex<u64>,
     events: Sender<sse::Event>,
     frames: Sender<Bytes>,
+    /// The frames of each request, and how many requests this round has had.
+    canned: Mutex<(Vec<Bytes>, usize)>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -71,7 +76,7 @@ pub async fn serve(listener: TcpListener, layout: Layout) -> std::io::Result<()>
         .route("/events", get(stream))
         .route("/agents/{id}/umbilical/events", post(publish))
         .layer(DefaultBodyLimit::max(64 << 20))
-        .with_state(Arc::new(Shared { layout, latest: Mutex::new(0), events, frames }));
+        .with_state(Arc::new(Shared { layout, latest: Mutex::new(0), events, frames, canned: Mutex::default() }));
     let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
     axum::serve(listener, app).await
 }
@@ -79,10 +84,11 @@ pub async fn serve(listener: TcpListener, layout: Layout) -> std::io::Result<()>
 async fn publish(
     State(shared): State<Arc<Shared>>,
     Path(id): Path<String>,
-    body: String,
+    body: Bytes,
 ) -> StatusCode {
     let published = match shared.layout {
         Layout::Values => shared.publish::<serde_json::Value>(&id, &body),
+        Layout::Canned if shared.send_canned() => Ok(()),
         _ => shared.publish::<&RawValue>(&id, &body),
     };
     published.map_or(StatusCode::BAD_REQUEST, |()| StatusCode::OK)
@@ -93,16 +99,23 @@ impl Shared {
         matches!(self.layout, Layout::Values | Layout::Sse)
     }
 
-    fn publish<'a, P>(&self, agent_id: &'a str, body: &'a str) -> Result<()>
+    /// Says whether it had this request's frames.
+    fn send_canned(&self) -> bool {
+        let (canned, requests) = &mut *self.canned.lock().expect("nothing panics");
+        *requests += 1;
+        canned.get(*requests - 1).map(|frames| self.frames.send(frames.clone())).is_some()
+    }
+
+    fn publish<'a, P>(&self, agent_id: &'a str, body: &'a [u8]) -> Result<()>
     where
         P: Deserialize<'a> + Serialize,
     {
         let (mut latest, mut text) = (self.latest.lock().expect("nothing panics"), Vec::new());
-        for line in body.lines() {
+        let timestamp = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as u64;
+        for event in serde_json::Deserializer::from_str(str::from_utf8(body)?).into_iter() {
             *latest += 1;
-            let timestamp = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as u64;
             let event: Envelope<P> =
-                Envelope { seq: *latest, timestamp, agent_id, ..serde_json::from_str(line)? };
+                Envelope { seq: *latest, timestamp, agent_id, ..event? };
             let frame = Frame { cursor: *latest, event };
             if self.uses_sse() {
                 let event =
@@ -118,14 +131,18 @@ impl Shared {
                 text.clear();
             }
         }
-        if self.layout == Layout::Requests {
-            let _ = self.frames.send(text.into());
+        if matches!(self.layout, Layout::Requests | Layout::Canned) {
+            let text = Bytes::from(text);
+            let (canned, _) = &mut *self.canned.lock().expect("nothing panics");
+            canned.extend((self.layout == Layout::Canned).then(|| text.clone()));
+            let _ = self.frames.send(text);
         }
         Ok(())
     }
 }
 
 async fn stream(State(shared): State<Arc<Shared>>) -> Response {
+    shared.canned.lock().expect("nothing panics").1 = 0;
     if shared.uses_sse() {
         return Sse::new(messages(shared.events.subscribe())).into_response();
     }
