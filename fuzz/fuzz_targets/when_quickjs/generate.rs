@@ -3,8 +3,8 @@
 //! In a rule, `§` and a letter stand for another rule. Operands are mostly of the kind that an
 //! operation is for, and parentheses are often left out, which tests precedence.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 const ANY: &str = "§p ¦ §s ¦ §n ¦ §a ¦ §b ¦ §l ¦ (§x) ¦ §x §o §x ¦ (§x §o §x) ¦ (§x ? §x : §x) \
     ¦ §p?.§k ¦ (§x).§k ¦ (§x)?.§k.§k ¦ §a.find(§f) ¦ §a.at(§n) ¦ JSON.parse(§s) ¦ /a/ ¦ /b/mi.§k \
@@ -83,11 +83,10 @@ impl Case {
 
 /// Split once: instrumented text handling would take most of the fuzzer's time.
 fn forms_of(rule: &'static str) -> &'static [&'static str] {
-    thread_local! {
-        static FORMS: RefCell<HashMap<*const str, &'static [&'static str]>> = RefCell::default();
-    }
+    // In a static, where the leak checker still finds them at the end.
+    static FORMS: Mutex<BTreeMap<(usize, usize), &[&str]>> = Mutex::new(BTreeMap::new());
     let split = || &*rule.split('¦').map(str::trim).collect::<Vec<_>>().leak();
-    FORMS.with_borrow_mut(|forms| *forms.entry(rule).or_insert_with(split))
+    FORMS.lock().unwrap().entry((rule.as_ptr().addr(), rule.len())).or_insert_with(split)
 }
 
 struct Writer<'b> {
@@ -149,8 +148,9 @@ impl Writer<'_> {
                 }
                 return;
             }
-            b'r' if self.has_pairs => ("/§e/§gu", 3),
-            b'r' => ("/§e/§g", 3),
+            // `q{11}` makes a pattern wide, and those are run in another way.
+            b'r' if self.has_pairs => ("/§e/§gu ¦ /§e|q{11}/§gu", 3),
+            b'r' => ("/§e/§g ¦ /§e|q{11}/§g", 3),
             b'e' => (PATTERN, depth),
             b'q' => (QUANTIFIER, 0),
             b'g' => (FLAGS, 0),
