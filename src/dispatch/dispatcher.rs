@@ -16,6 +16,7 @@ use crate::sync::lock;
 use crate::tap::{Next, Pool, StandIn};
 use crate::wait::linger;
 
+/// The pause in a flood, which is spent awake.
 const BREATH: Duration = Duration::from_micros(20);
 const NAP: Duration = Duration::from_micros(50);
 const STALLED_NAP: Duration = Duration::from_millis(1);

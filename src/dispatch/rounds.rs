@@ -18,6 +18,7 @@ const ANCHOR_PERIOD: Duration = Duration::from_millis(1);
 pub(super) const TIDY_PERIOD: Duration = Duration::from_millis(500);
 /// A step ends after this much, so that handlers find its batches in the processor's cache.
 const STEP_BYTES: usize = 128 << 10;
+/// A turn that finds this much is part of a flood.
 const FLOOD_BYTES: usize = 32 << 10;
 /// What a turn with any work counts as at least.
 const TURN_BYTES: usize = STEP_BYTES / 32;

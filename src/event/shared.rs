@@ -8,7 +8,7 @@ use super::{Batch, Envelope, Indexes, Payload, Selection};
 /// A published event. It displays as its line of JSON.
 ///
 /// Cloning is cheap, because it points into the batch that it came in. It also keeps that batch,
-/// of up to 128 KiB, so copy out what you need of events that you keep for long.
+/// of up to 256 KiB, so copy out what you need of events that you keep for long.
 #[derive(Clone)]
 pub struct Event {
     pub(crate) batch: Arc<Batch>,

@@ -93,8 +93,8 @@ impl HubBuilder {
         self
     }
 
-    /// Lets dispatchers spin, each on a whole core, until 100 ms after their last event. With
-    /// [`Tap::inline`](crate::Tap::inline) this gives the lowest latency.
+    /// Lets dispatchers spin, each on a whole core, until 100 ms after their last event. Quick
+    /// handlers then run at once, and [inline](crate::Tap::inline) ones a little sooner still.
     pub fn spin(mut self, spin: bool) -> Self {
         self.spin = spin;
         self

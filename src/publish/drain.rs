@@ -11,7 +11,7 @@ use super::{Inbox, Receipt};
 use crate::event::{Batch, Index, MAX_BATCH_EVENTS, Record};
 use crate::ring::{CELL, Chunk, Reader};
 
-const MAX_BATCH_BYTES: usize = 128 << 10;
+const MAX_BATCH_BYTES: usize = 256 << 10;
 /// A record takes at least one cell.
 const MAX_FRAME_EVENTS: usize = MAX_FRAME_BYTES / CELL;
 

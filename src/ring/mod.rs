@@ -206,6 +206,7 @@ impl<T> Ring<T> {
         }
         // Acquire pairs with the Release in `Reader::read`: it is done with the cells below head.
         let head = self.head.load(Acquire);
+        // Racing writers may put an older head back, which only understates the room.
         self.writers.known_head.store(head, Release);
         // Head is past the tail only if `tail` is stale, and then the claim fails.
         let unread = tail.position().saturating_sub(head);

@@ -20,7 +20,8 @@ pub(crate) struct Reader<T> {
     tier: usize,
 }
 
-/// Consecutive frames, copied out, each with its unused bytes last. A frame with an attachment comes alone.
+/// Consecutive frames, copied out, each with its unused bytes last. A frame with an attachment
+/// comes alone.
 pub(crate) struct Chunk<T> {
     pub bytes: Vec<u8>,
     pub attachment: Option<Box<T>>,

@@ -17,8 +17,6 @@ use crate::sync::lock;
 /// How long the line may stand still, and so what makes a handler slow.
 const PATIENCE: Duration = Duration::from_micros(500);
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
-/// Only the part that filters and handlers use takes memory.
-const STACK_BYTES: usize = 2 << 20;
 
 pub(crate) struct Pool {
     state: Mutex<State>,
@@ -70,7 +68,7 @@ impl Pool {
             let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1000));
             run();
         };
-        let spawned = thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(run);
+        let spawned = thread::Builder::new().name(name.into()).spawn(run);
         spawned.map(|handle| handle.thread().clone())
     }
 

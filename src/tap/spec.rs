@@ -119,8 +119,8 @@ impl Tap {
         self
     }
 
-    /// Runs the handler on the dispatcher's thread, for the lowest latency. It then holds up other
-    /// taps and agents for as long as it takes, and must never wait for the hub.
+    /// Runs the handler as part of routing, for the lowest latency. It then holds up other taps
+    /// and agents for as long as it takes, and must never wait for the hub.
     pub fn inline(mut self) -> Self {
         self.inline = true;
         self
