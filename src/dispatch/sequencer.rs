@@ -235,7 +235,7 @@ impl Sequencer {
             let unskipped = self.ledger.inbox.dropped() - self.skipped;
             match self.has_reserved(self.latest_seq() + unskipped + 1) {
                 None => return Turn::Stalled,
-                Some(true) => self.announce_unloading(),
+                Some(true) => self.announce_unloading(unskipped),
                 Some(false) => {}
             }
         }
@@ -244,8 +244,9 @@ impl Sequencer {
         Turn::Finished
     }
 
-    /// Made here, after the ring has closed, so that no publisher can get in behind it.
-    fn announce_unloading(&mut self) {
+    /// Made here, after the ring has closed, so that no publisher can get in behind it. It skips
+    /// at most `reserved` numbers, as a publisher may be giving an event up even now.
+    fn announce_unloading(&mut self, reserved: u64) {
         let inbox = &self.ledger.inbox;
         let (mut origin, mut json) = (Origin::default(), Vec::new());
         origin.set("system:lifecycle", None, None, None);
@@ -257,7 +258,7 @@ impl Sequencer {
         let (payload, timestamp) = (&String::from_utf8_lossy(&json), Some(inbox.clock.unix_ms()));
         let payload = Payload::trusted(payload);
         let draft = Draft { event_type: AgentUnloaded::TYPE, origin: &origin, payload, timestamp };
-        let skipped = self.drain.take_unskipped().min(inbox.dropped() - self.skipped);
+        let skipped = self.drain.take_unskipped().min(reserved);
         let seq = self.latest_seq() + skipped + 1;
         let batch = Batch::of_one(inbox.agent_id.clone(), draft, seq, inbox.clock.ticks());
         let note_for = |event_type: &str| TypeNote::new(event_type, &self.settings, &self.ledger);

@@ -190,31 +190,29 @@ impl<'a> Delivery<'a> {
             // One handle moves along the batch, which spares a reference count per event.
             let mut event = Event { batch: events.batch.clone(), index: 0 };
             while let Some((first, bits)) = events.indexes.word() {
-                let sample =
-                    self.sampler.pick(&event.batch, first, bits, bits.count_ones() as usize);
-                let (sampled, mut sampled_at) = (sample.map_or(usize::MAX, |it| it.index), None);
-                let mut left = bits;
-                let outcome = catch_unwind(AssertUnwindSafe(|| -> HandlerResult {
+                let count = bits.count_ones() as usize;
+                let (sample, mut left) =
+                    (self.sampler.pick(&event.batch, first, bits, count), bits);
+                let sampled = sample.map_or(usize::MAX, |sample| sample.index);
+                let outcome = catch_unwind(AssertUnwindSafe(|| {
                     while left != 0 && !outlet.queue.is_abandoned() {
                         event.index = first + left.trailing_zeros() as usize;
                         left &= left - 1;
                         if event.index == sampled {
-                            sampled_at = Some(outlet.now());
+                            sample.inspect(|&sample| outlet.note_latency(&event.batch, sample));
                         }
                         handling.event_at_depth(event.depth());
-                        handle(&event, &TapContext { outlet, event: &event })?;
+                        let context = TapContext { outlet, event: &event };
+                        handle(&event, &context).map_err(|error| Setback::of(&*error))?;
                         outlet.queue.count_delivered(1);
                     }
                     Ok(())
                 }));
                 events.leave(left);
-                if let Some((sample, now)) = sample.zip(sampled_at) {
-                    outlet.note_latency(&event.batch, sample, now);
-                }
                 let setback = match outcome {
                     Ok(Ok(())) if left == 0 => continue,
                     Ok(Ok(())) => return,
-                    Ok(Err(error)) => Setback::of(&*error),
+                    Ok(Err(setback)) => setback,
                     Err(panic) => Setback::failed(describe_panic(&*panic), None),
                 };
                 if outlet.is_durable() {

@@ -232,24 +232,20 @@ impl Outlet {
         while let Some((first, bits)) = indexes.word().filter(|_| left > 0) {
             let run = indexes.leave(0).min(left);
             if let Some(sample) = sampler.pick(&events.batch, first, bits, run) {
-                self.note_latency(&events.batch, sample, self.now());
+                self.note_latency(&events.batch, sample);
             }
             left -= run;
         }
     }
 
-    #[inline]
-    pub(super) fn now(&self) -> u64 {
-        self.scope.inbox().clock.ticks()
-    }
-
-    /// Records that the sampled event was delivered at `now`.
-    pub(super) fn note_latency(&self, batch: &Batch, Sample { index, events }: Sample, now: u64) {
+    /// Records that the sampled event is being delivered now.
+    pub(super) fn note_latency(&self, batch: &Batch, Sample { index, events }: Sample) {
         let published = match batch.record(index).header.time() {
             Time::Ticks(ticks) => ticks,
             Time::Given { .. } => batch.sequenced_at,
         };
-        let micros = self.scope.inbox().clock.nanos_between(published, now) / 1000;
+        let clock = &self.scope.inbox().clock;
+        let micros = clock.nanos_between(published, clock.ticks()) / 1000;
         let mut notes = lock(&self.notes);
         let histogram =
             notes.latency.get_or_insert_with(|| Histogram::new(1).expect("1 digit is valid"));

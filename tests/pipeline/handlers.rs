@@ -34,6 +34,28 @@ fn errors_and_panics_fail_one_event_and_emit_lambda_failed() {
 }
 
 #[test]
+fn an_error_that_panics_when_it_is_shown_fails_only_its_event() {
+    #[derive(Debug)]
+    struct Unprintable;
+    impl std::fmt::Display for Unprintable {
+        fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
+            panic!("cannot be shown")
+        }
+    }
+    impl std::error::Error for Unprintable {}
+
+    let (_hub, agent) = hub_with_agent();
+    let tap = custom("odd");
+    agent
+        .tap(tap, |event, _| if number_in(event) == 1 { Err(Unprintable)? } else { Ok(()) })
+        .unwrap();
+    publish_numbers(&agent, 0..5);
+    agent.flush().unwrap();
+    let tap = counters(&agent, "odd");
+    assert_eq!((tap.delivered, tap.failed, tap.queued), (4, 1, 0));
+}
+
+#[test]
 fn stuck_handlers_hold_up_no_other_tap() {
     let (_hub, agent) = hub_with_agent();
     let stick = |n| {
