@@ -74,12 +74,12 @@ fn crowd(hub: &Hub, load: &Load, agents: usize) -> Result<Vec<(Agent, Count)>> {
 
 /// Publishes to the `busy` ones in turn.
 fn to_agents(agents: usize, busy: usize) -> Result<f64> {
-    let (hub, load) = (Hub::new(), Load { count: 200_000, ..Load::small()? });
+    let (hub, load) = (Hub::new(), Load { count: 500_000, ..Load::small()? });
     let crowd = crowd(&hub, &load, agents)?;
     let mut turns = crowd[..busy].iter().cycle().take(load.count);
     let nanos = load.time(|| {
         turns.try_for_each(|(agent, _)| agent.publish_wait(TYPE, load.json))?;
-        Ok(crowd[..busy].iter().try_for_each(|(agent, _)| agent.flush())?)
+        Ok(if busy == 1 { crowd[0].0.flush() } else { hub.flush() }?)
     })?;
     load.check(crowd.iter().map(|(_, count)| count.get()).sum()).map(|()| nanos)
 }
