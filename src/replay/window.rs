@@ -101,8 +101,7 @@ impl Window {
         let since = since_seq.unwrap_or(0);
         let first_run =
             self.runs.partition_point(|run| run.batch.seq(run.batch.len() - 1) <= since);
-        let events: Vec<_> = (self.runs.range(first_run..).cloned().flatten())
-            .skip_while(|event| event.seq() <= since)
+        let events: Vec<_> = (self.runs.range(first_run..).flat_map(|run| after(run, since)))
             .take(limit.clamp(1, MAX_PAGE))
             .map(ReplayEvent::new)
             .collect();
@@ -116,6 +115,16 @@ impl Window {
                 .is_some_and(|since| since < self.missing_up_to || since > self.latest_seq),
         }
     }
+}
+
+/// Passes over the earlier events without taking a reference to their batch for each.
+fn after(run: &Events, seq: u64) -> Events {
+    let earlier = run.indexes.clone().take_while(|&index| run.batch.seq(index) <= seq).count();
+    let mut rest = run.clone();
+    if let Some(last) = earlier.checked_sub(1) {
+        rest.skip_to_nth(last);
+    }
+    rest
 }
 
 fn pins_too_much(run: &Events) -> bool {
