@@ -6,6 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use hdrhistogram::Histogram;
 
+use crate::round_trip::round_trip;
+
 const AUDITIONS: usize = 2;
 const AUDITION_TIME: Duration = Duration::from_millis(40);
 const FINALISTS: usize = 3;
@@ -133,6 +135,8 @@ pub struct Outcome {
     /// Our lead over it, round by round.
     pub ratio: Spread,
     pub others: Vec<Score>,
+    /// In nanoseconds, after each round.
+    pub round_trip: Spread,
 }
 
 impl Contest {
@@ -163,14 +167,19 @@ impl Contest {
         }
         let finalists = peers.len();
         let mut field: Vec<_> = peers.into_iter().chain(asides).chain([ours]).collect();
-        interleave(&mut field, rounds, ROUND_TIME)?;
+        let mut round_trips = Vec::new();
+        for round in 0..rounds {
+            play(&mut field, round, ROUND_TIME)?;
+            round_trips.push(round_trip());
+        }
         ours = field.pop().context("ours ran")?;
         rank(&mut field[..finalists], |score| merit(score.spread().median));
         let mut scores = field.into_iter().chain(others).map(|contender| contender.score);
         let peer = scores.next().context("the row has no peer")?;
         let pairs = ours.score.figures.iter().zip(&peer.figures);
         let ratio = Spread::of(pairs.map(|(&ours, &peer)| unit.lead(ours, peer)).collect());
-        Ok(Outcome { ours: ours.score, peer, ratio, others: scores.collect() })
+        let round_trip = Spread::of(round_trips);
+        Ok(Outcome { ours: ours.score, peer, ratio, others: scores.collect(), round_trip })
     }
 
     /// Runs ours and the best layout of each library.
@@ -205,14 +214,13 @@ fn start_afresh(field: &mut [Contender]) {
     field.iter_mut().for_each(|one| one.score = Score::new(one.score.name.clone()));
 }
 
-/// Each round starts with another contender, so that none always follows the same one.
 fn interleave(field: &mut [Contender], rounds: usize, time: Duration) -> Result<()> {
-    for round in 0..rounds {
-        for turn in 0..field.len() {
-            field[(round + turn) % field.len()].run(time)?;
-        }
-    }
-    Ok(())
+    (0..rounds).try_for_each(|round| play(field, round, time))
+}
+
+/// Each round starts with another contender, so that none always follows the same one.
+fn play(field: &mut [Contender], round: usize, time: Duration) -> Result<()> {
+    (0..field.len()).try_for_each(|turn| field[(round + turn) % field.len()].run(time))
 }
 
 fn rank(field: &mut [Contender], merit: impl Fn(&Score) -> f64) {

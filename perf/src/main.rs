@@ -12,6 +12,7 @@ mod peers;
 mod plot;
 mod predicate;
 mod report;
+mod round_trip;
 mod rows;
 mod sink;
 mod sweep;

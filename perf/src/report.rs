@@ -10,7 +10,7 @@ use crate::checks::Figure;
 use crate::contest::{Outcome, Score, Spread};
 use crate::rows::Row;
 
-const ROW_HEADING: &str = "row                ours       peer  unit            ratio  quartiles     target       best peer";
+const ROW_HEADING: &str = "row                ours       peer  unit            ratio  quartiles     target       round trip  best peer";
 const CHECK_HEADING: &str = "check              measured      limit         what";
 
 pub struct Report {
@@ -34,11 +34,13 @@ impl Report {
         let object = json!({
             "id": id, "unit": unit, "ours": ours, "peer": peer, "peer_name": peer_name,
             "ratio": ratio, "ratio_low": low, "ratio_high": high, "target": target, "met": met,
+            "round_trip_ns": outcome.round_trip.median,
         });
         let (quartiles, verdict) = (format!("{low:.2}-{high:.2}"), verdict(met));
+        let trip = format!("{:.0}-{:.0} ns", outcome.round_trip.low, outcome.round_trip.high);
         let line = format!(
             "{id:<12} {ours:>10.2} {peer:>10.2}  {unit:<14} {ratio:>6.2}  {quartiles:<12} \
-             {target:>4} {verdict:<7}  {peer_name}"
+             {target:>4} {verdict:<7}  {trip:<10}  {peer_name}"
         );
         self.print(ROW_HEADING, &line, &object)?;
         if self.verbose {

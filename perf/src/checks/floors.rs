@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::io::{Read, Seek, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::AcqRel;
 use std::thread;
 use std::time::{Instant, SystemTime};
 
@@ -13,6 +13,7 @@ use crossbeam_utils::CachePadded;
 
 use super::Figure;
 use crate::contest::Spread;
+use crate::round_trip::round_trip;
 
 const TRIES: usize = 11;
 const MANY: u64 = 1_000_000;
@@ -57,18 +58,6 @@ fn beside<T, U: Send>(other: impl FnOnce() -> U + Send, own: impl FnOnce() -> T)
         scope.spawn(other);
         own()
     })
-}
-
-fn round_trip() -> f64 {
-    let ball = CachePadded::new(AtomicU64::new(0));
-    let play = |mut turn: u64| {
-        nanos_each(MANY / 10, || {
-            while ball.load(Acquire) != turn {}
-            ball.store(turn + 1, Release);
-            turn += 2;
-        })
-    };
-    beside(|| play(1), || play(0))
 }
 
 fn disk_sync() -> Result<f64> {
