@@ -6,11 +6,13 @@ mod taps;
 mod totals;
 mod traffic;
 
+use std::alloc::System;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
+use cap::Cap;
 use clap::Parser;
 use fastrand::Rng;
 use umbilical::{Clock, Hub, StateFolder};
@@ -26,6 +28,9 @@ const STUCK_TICKS: u32 = 12_000;
 const REPORT_TICKS: usize = 3000;
 /// Memory takes a while to settle, so a shorter run says nothing about it.
 const MEMORY_TICKS: usize = 6000;
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 /// Runs until both the time and the number of events have been reached.
 #[derive(Parser)]
@@ -68,7 +73,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .build();
     let soak = &Soak { hub, totals: Totals::default(), is_over: false.into() };
     let (mut rng, started) = (Rng::with_seed(options.seed), Instant::now());
-    let resident = thread::scope(|threads| {
+    let memory = thread::scope(|threads| {
         let spans =
             [("resident", Span::WholeRun), ("guest-a", Span::Brief), ("guest-b", Span::Brief)];
         let lives = spans.map(|(id, span)| {
@@ -79,22 +84,29 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let rng = rng.fork();
             threads.spawn(move || readers::follow_stream(soak, rng));
         }
-        let resident = supervise(soak, &options, &clock, rng);
+        let memory = supervise(soak, &options, &clock, rng);
         soak.is_over.store(true, Relaxed);
         lives.into_iter().for_each(|life| life.join().expect("a panic ends the process"));
         assert!(soak.hub.shutdown(), "handlers outlasted the shutdown");
-        resident
+        memory
     });
     println!("seed {}, {:.0?}\n{:#?}", options.seed, started.elapsed(), soak.totals);
     let on_stream = soak.hub.stream(u64::MAX).cursor();
     assert_eq!(on_stream, soak.totals.published.get(), "events on the stream");
-    check_memory(resident);
+    check_memory(memory);
     Ok(())
 }
 
-/// Moves the clock until the run is long enough. Gives the resident KiB at each tick.
-fn supervise(soak: &Soak, options: &Options, clock: &Clock, mut rng: Rng) -> Vec<usize> {
-    let (started, mut resident) = (Instant::now(), Vec::new());
+/// Bytes at each tick. The system's allocator keeps some of what is freed, so the two differ.
+#[derive(Default)]
+struct Memory {
+    allocated: Vec<usize>,
+    resident: Vec<usize>,
+}
+
+/// Moves the clock until the run is long enough.
+fn supervise(soak: &Soak, options: &Options, clock: &Clock, mut rng: Rng) -> Memory {
+    let (started, mut memory) = (Instant::now(), Memory::default());
     let (mut events, mut quiet_ticks) = (0, 0);
     while started.elapsed().as_secs() < options.seconds || events < options.events {
         thread::sleep(TICK);
@@ -107,23 +119,26 @@ fn supervise(soak: &Soak, options: &Options, clock: &Clock, mut rng: Rng) -> Vec
         let before = std::mem::replace(&mut events, soak.totals.accepted.get());
         quiet_ticks = if events == before { quiet_ticks + 1 } else { 0 };
         assert!(quiet_ticks < STUCK_TICKS, "nothing is being published");
-        let kib = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem >> 10);
-        resident.push(kib);
-        if resident.len().is_multiple_of(REPORT_TICKS) {
-            eprintln!("{:.0?}: {events} events, {} MiB", started.elapsed(), kib >> 10);
+        let resident = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem);
+        memory.allocated.push(HEAP.allocated());
+        memory.resident.push(resident);
+        if memory.resident.len().is_multiple_of(REPORT_TICKS) {
+            eprintln!("{:.0?}: {events} events, {} MiB", started.elapsed(), resident >> 20);
         }
     }
-    resident
+    memory
 }
 
-fn check_memory(mut resident: Vec<usize>) {
+fn check_memory(Memory { allocated, resident }: Memory) {
     if resident.len() < MEMORY_TICKS {
         return println!("too short a run to judge memory");
     }
     let quarter = resident.len() / 4;
-    let median = |kib: &mut [usize]| *kib.select_nth_unstable(quarter / 2).1 >> 10;
-    let mib: Vec<_> = resident.chunks_exact_mut(quarter).map(median).collect();
-    println!("median resident MiB in each quarter of the run: {mib:?}");
-    assert!(mib[3] > 0, "this system does not tell a process its memory");
-    assert!(mib[3] <= mib[1] + mib[1] / 4, "memory grows");
+    for (kind, mut bytes) in [("allocated", allocated), ("resident", resident)] {
+        let median = |bytes: &mut [usize]| *bytes.select_nth_unstable(quarter / 2).1 >> 20;
+        let mib: Vec<_> = bytes.chunks_exact_mut(quarter).map(median).collect();
+        println!("median {kind} MiB in each quarter of the run: {mib:?}");
+        assert!(mib[3] > 0, "this system does not tell a process its memory");
+        assert!(mib[3] <= mib[1] + mib[1] / 4, "{kind} memory grows");
+    }
 }
