@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::flush::flush;
-use super::taps::Registry;
+use super::registry::Registry;
 use super::{Runtime, Services};
 use crate::config::AgentConfig;
 use crate::dispatch::Ledger;

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::flush::catch_up;
 use super::handle::Shared;
-use super::taps::{Registered, Registry};
+use super::registry::{Registered, Registry};
 use super::{Agent, Runtime, Start};
 use crate::config::{AgentConfig, ConfigError, InvalidAgentId, TapConfig, check_agent_id};
 use crate::dispatch::{Change, Ledger, Numbering, Settings};

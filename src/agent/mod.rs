@@ -4,6 +4,7 @@ mod flush;
 mod handle;
 mod lambdas;
 mod lifecycle;
+mod registry;
 mod runtime;
 #[allow(dead_code, reason = "only scripts have services")]
 mod services;
@@ -16,4 +17,6 @@ pub use lifecycle::LoadError;
 pub(crate) use lifecycle::{CodeTap, unload_all};
 pub(crate) use runtime::Runtime;
 #[allow(unused_imports, reason = "only scripts have services")]
-pub(crate) use services::{Host, HostCall, ServiceProvider, Services, Start};
+pub(crate) use runtime::ServiceProvider;
+#[allow(unused_imports, reason = "only scripts have services")]
+pub(crate) use services::{Host, HostCall, Services, Start};

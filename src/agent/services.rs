@@ -8,16 +8,10 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::{Resolver, Runtime};
+use super::Resolver;
 use crate::config::{AgentConfig, ConfigError};
 use crate::event::Payload;
 use crate::publish::Scope;
-
-/// Gives each agent of one hub its services.
-pub(crate) trait ServiceProvider: Send + Sync {
-    /// Services that are dropped unstarted must have had no effect, as that is how configs are checked.
-    fn services(&self, config: &AgentConfig, runtime: &Runtime) -> Box<dyn Services>;
-}
 
 /// One agent's services. They also resolve the lambdas that use them.
 pub(crate) trait Services: Resolver {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Agent;
-use crate::config::{AgentConfig, TapConfig};
+use super::registry::Registered;
 use crate::dispatch::Change;
 use crate::event::Event;
 use crate::sync::lock;
@@ -11,24 +11,6 @@ use crate::tap::{
     Consumer, EachEvent, HandlerResult, Lane, LaneSettings, Outlet, Subscription, Tap, TapContext,
     TapError,
 };
-
-/// The agent's taps by name. Changes are sent to the sequencer under its lock, so the two agree.
-pub(super) struct Registry {
-    pub config: Arc<AgentConfig>,
-    pub taps: Vec<Registered>,
-}
-
-pub(super) struct Registered {
-    pub outlet: Arc<Outlet>,
-    /// `None` if the host added it from code.
-    pub config: Option<TapConfig>,
-}
-
-impl Registry {
-    pub fn outlets(&self) -> impl Iterator<Item = &Arc<Outlet>> {
-        self.taps.iter().map(|tap| &tap.outlet)
-    }
-}
 
 impl Agent {
     /// Adds a tap, whose handler gets the matching events published from now on: in order, one

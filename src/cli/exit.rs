@@ -5,7 +5,7 @@ use std::io;
 use umbilical::LoadError;
 use umbilical::config::ConfigError;
 
-use super::{progress, signals, terminal};
+use super::signals;
 
 pub type Outcome = Result<Done, Failure>;
 
@@ -48,18 +48,4 @@ impl From<LoadError> for Failure {
             other => Self::of(other),
         }
     }
-}
-
-/// Ends the process from any thread, even while another waits for input.
-pub fn with(outcome: Outcome) -> ! {
-    progress::clear();
-    std::process::exit(match outcome {
-        Ok(Done::Cleanly) | Err(Failure::ClosedPipe) => 0,
-        Ok(Done::WithRejectedLines) => 1,
-        Ok(Done::BySignal(status)) => status,
-        Err(Failure::Message(message)) => {
-            terminal::say(&format!("error: {message}\n"));
-            2
-        }
-    })
 }

@@ -8,7 +8,7 @@ use std::thread;
 use umbilical::filter::Filter;
 use umbilical::lines::{Block, LineError};
 
-use super::exit::{self, Failure, Outcome};
+use super::exit::{Failure, Outcome};
 use super::input::Inputs;
 use super::rejections::Rejections;
 use super::selection::Selection;
@@ -43,7 +43,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         turn_passed: Condvar::new(),
     };
     // A failure ends the process on the spot, as another thread may be waiting on a live pipe.
-    let work = || job.work().unwrap_or_else(|failure| exit::with(Err(failure)));
+    let work = || job.work().unwrap_or_else(|failure| terminal::exit_with(Err(failure)));
     thread::scope(|scope| {
         for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
             scope.spawn(work);

@@ -53,7 +53,7 @@ pub fn main() -> ! {
         Command::Serve(_) => terminal::show_daemon_log(),
         _ => terminal::show_warnings(),
     }
-    exit::with(match command {
+    terminal::exit_with(match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Filter(arguments) => filter::run(arguments),
         Command::Check(arguments) => check::run(arguments),

@@ -11,7 +11,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 pub use umbilical::lines::harmless;
 
-use super::exit::Failure;
+use super::exit::{Done, Failure, Outcome};
 use super::progress;
 
 const CLOSED_PIPE_CHECK: Duration = Duration::from_millis(250);
@@ -133,4 +133,18 @@ impl Write for Stderr {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Ends the process from any thread, even while another waits for input.
+pub fn exit_with(outcome: Outcome) -> ! {
+    progress::clear();
+    std::process::exit(match outcome {
+        Ok(Done::Cleanly) | Err(Failure::ClosedPipe) => 0,
+        Ok(Done::WithRejectedLines) => 1,
+        Ok(Done::BySignal(status)) => status,
+        Err(Failure::Message(message)) => {
+            say(&format!("error: {message}\n"));
+            2
+        }
+    })
 }

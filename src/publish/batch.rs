@@ -3,7 +3,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::inbox::{Extra, Room};
+use super::inbox::{Extra, MAX_FRAME_BYTES, Room};
 use super::payload::Sealed;
 use super::{IntoPayload, PublishError, Receipt, Scope, Typed};
 use crate::event::{Draft, Envelope, EventError, Origin, Payload, Stamp};
@@ -13,7 +13,6 @@ use crate::wait::{block_on, linger};
 
 /// A dispatcher that is at work makes room within this time.
 const LINGER: Duration = Duration::from_micros(200);
-pub(super) const MAX_FRAME_BYTES: usize = 16 << 10;
 
 /// Events gathered to be published together, in order. Publishing empties it for reuse.
 ///

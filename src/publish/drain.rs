@@ -5,11 +5,11 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use super::batch::MAX_FRAME_BYTES;
-use super::inbox::{Extra, WAITING_BACKLOG_BYTES};
+use super::inbox::{Extra, MAX_FRAME_BYTES, WAITING_BACKLOG_BYTES};
 use super::{Inbox, Receipt};
+use crate::clock::Clock;
 use crate::event::{Batch, Index, MAX_BATCH_EVENTS, Record};
-use crate::ring::{CELL, Chunk, Reader};
+use crate::ring::{CELL, Chunk, Cord, Reader};
 
 const MAX_BATCH_BYTES: usize = 256 << 10;
 /// A record takes at least one cell.
@@ -33,8 +33,15 @@ pub(crate) struct Arrival {
 }
 
 impl Drain {
-    pub(super) fn new(inbox: Arc<Inbox>, reader: Reader<Extra>) -> Self {
-        Self { inbox, reader, run: 0, longest_run: 0, has_had_traffic: false }
+    /// Makes an inbox, and its drain.
+    pub fn open(
+        agent_id: Option<Arc<str>>,
+        clock: Clock,
+        byte_cap: usize,
+        cord: Cord,
+    ) -> (Arc<Inbox>, Self) {
+        let (inbox, reader) = Inbox::new(agent_id, clock, byte_cap, cord);
+        (inbox.clone(), Self { inbox, reader, run: 0, longest_run: 0, has_had_traffic: false })
     }
 
     /// `number` gives each record, with its place in the batch, its `seq` and timestamp.

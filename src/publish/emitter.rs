@@ -4,11 +4,14 @@ use super::{IntoPayload, PublishError, Scope};
 #[derive(Debug, Clone)]
 pub struct Emitter(Scope);
 
-impl Emitter {
-    pub(super) fn new(scope: Scope) -> Self {
-        Self(scope)
+impl Scope {
+    /// A handle for agent code, which can emit `custom.*` in this scope and nothing else.
+    pub fn emitter(&self) -> Emitter {
+        Emitter(self.clone())
     }
+}
 
+impl Emitter {
     /// Publishes a `custom.*` event, without blocking.
     pub fn emit(&self, event_type: &str, payload: impl IntoPayload) -> Result<(), PublishError> {
         match event_type.strip_prefix("custom.") {

@@ -7,15 +7,18 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
-use super::{Commits, Drain, Handling, PublishError};
+use super::{Commits, Handling, PublishError};
 use crate::clock::Clock;
 use crate::event::{SharedText, Stamp};
 use crate::log::Log;
-use crate::ring::{self, Cord, Pushed, Refusal, Ring};
+use crate::ring::{self, Cord, Pushed, Reader, Refusal, Ring};
 use crate::wait::Signal;
 
 /// The ring of an idle agent. A frame can be three times this.
 const FIRST_TIER_BYTES: usize = 8 << 10;
+
+/// The most that a batch puts in one frame, unless that is a single record.
+pub(super) const MAX_FRAME_BYTES: usize = 16 << 10;
 
 /// Publishers who can wait do so at this backlog, which keeps the ring in the processor's cache.
 pub(super) const WAITING_BACKLOG_BYTES: usize = 2 << 20;
@@ -83,12 +86,12 @@ pub(super) enum Room {
 }
 
 impl Inbox {
-    pub fn new(
+    pub(super) fn new(
         agent_id: Option<Arc<str>>,
         clock: Clock,
         byte_cap: usize,
         cord: Cord,
-    ) -> (Arc<Self>, Drain) {
+    ) -> (Arc<Self>, Reader<Extra>) {
         let (ring, reader) = ring::new(FIRST_TIER_BYTES);
         let inbox = Arc::new(Self {
             ring,
@@ -106,7 +109,7 @@ impl Inbox {
             commits: Commits::default(),
             progress: Signal::default(),
         });
-        (inbox.clone(), Drain::new(inbox, reader))
+        (inbox, reader)
     }
 
     /// Puts a frame in the ring. `fill` writes whole records of `size` in all, and stamps them.

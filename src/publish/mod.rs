@@ -9,6 +9,7 @@ mod error;
 mod inbox;
 mod payload;
 mod scope;
+mod waiting;
 
 pub use batch::PublishBatch;
 pub(crate) use cause::Handling;

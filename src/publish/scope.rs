@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::inbox::{Extra, Room};
-use super::{Emitter, Handling, Inbox, IntoPayload, PublishBatch, PublishError, Typed};
+use super::{Handling, Inbox, IntoPayload, PublishError, Typed};
 use crate::event::{Draft, Event, EventError, Origin, check_event_type};
 use crate::ring::Refusal;
 use crate::taxonomy::Standalone;
@@ -94,11 +94,6 @@ impl Scope {
         self.0.origin.field(2)
     }
 
-    /// A handle for agent code, which can emit `custom.*` in this scope and nothing else.
-    pub fn emitter(&self) -> Emitter {
-        Emitter::new(self.clone())
-    }
-
     /// Publishes an event. This never blocks: past the agent's byte cap it gives
     /// [`PublishError::Full`].
     #[inline]
@@ -119,68 +114,14 @@ impl Scope {
         self.offer::<()>(event_type, payload, Room::PastTheCap, refused).map(drop)
     }
 
-    /// Like [`publish`](Self::publish), but waits for room in the ring rather than drop the event.
-    /// It does not wait for slow taps; [`Agent::flush`](crate::Agent::flush) does.
-    #[inline]
-    pub fn publish_wait(
-        &self,
-        event_type: &str,
-        payload: impl IntoPayload,
-    ) -> Result<(), PublishError> {
-        match self.offer_or_keep(event_type, payload)? {
-            None => Ok(()),
-            Some(mut kept) => kept.publish_wait(),
-        }
-    }
-
-    /// [`publish_wait`](Self::publish_wait) for async callers, on any runtime.
-    pub async fn publish_async(
-        &self,
-        event_type: &str,
-        payload: impl IntoPayload,
-    ) -> Result<(), PublishError> {
-        match self.offer_or_keep(event_type, payload)? {
-            None => Ok(()),
-            Some(mut kept) => kept.publish_async().await,
-        }
-    }
-
     /// [`publish`](Self::publish) for one of the [`taxonomy`](crate::taxonomy)'s typed payloads.
     #[inline]
     pub fn emit<T: Standalone>(&self, payload: &T) -> Result<(), PublishError> {
         self.publish(T::TYPE, Typed(payload))
     }
 
-    /// [`publish_wait`](Self::publish_wait) for a typed payload.
-    pub fn emit_wait<T: Standalone>(&self, payload: &T) -> Result<(), PublishError> {
-        self.publish_wait(T::TYPE, Typed(payload))
-    }
-
-    /// [`publish_async`](Self::publish_async) for a typed payload.
-    pub async fn emit_async<T: Standalone>(&self, payload: &T) -> Result<(), PublishError> {
-        self.publish_async(T::TYPE, Typed(payload)).await
-    }
-
-    /// Starts a batch, whose events share one clock reading and few atomic operations.
-    pub fn batch(&self) -> PublishBatch {
-        PublishBatch::new(self.clone())
-    }
-
     #[inline(always)]
-    fn offer_or_keep(
-        &self,
-        event_type: &str,
-        payload: impl IntoPayload,
-    ) -> Result<Option<Box<PublishBatch>>, PublishError> {
-        self.offer(event_type, payload, Room::WillWait, |_, draft, extra| {
-            let mut kept = Box::new(self.batch());
-            kept.frames.add(draft, extra);
-            Ok(kept)
-        })
-    }
-
-    #[inline(always)]
-    fn offer<T>(
+    pub(super) fn offer<T>(
         &self,
         event_type: &str,
         payload: impl IntoPayload,

@@ -27,6 +27,7 @@ mod page;
 mod params;
 mod publish;
 mod routes;
+mod schemas;
 mod status;
 
 use std::fmt;

@@ -10,8 +10,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::error::{ApiError, Code};
-use super::openapi::NewEvents;
 use super::params::AgentPath;
+use super::schemas::NewEvents;
 use super::{Daemon, off_the_workers};
 use crate::agent::Agent;
 use crate::lines;

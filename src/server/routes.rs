@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use axum::extract::NestedPath;
+use axum::extract::rejection::NestedPathRejection;
 use axum::http::Method;
 use axum::middleware::map_request_with_state;
 use axum::routing::any;
@@ -15,7 +17,8 @@ use utoipa_axum::routes;
 use super::access::{check_site, check_token};
 use super::agents::{changes, snapshots};
 use super::error::{ApiError, Code};
-use super::{Daemon, events, metrics, openapi, page, publish, status};
+use super::openapi::describe;
+use super::{Daemon, events, metrics, page, publish, status};
 
 type Routes = Router<Arc<Daemon>>;
 type Described = OpenApiRouter<Arc<Daemon>>;
@@ -36,11 +39,7 @@ fn behind_the_token() -> Described {
         .routes(routes!(snapshots::replay, publish::publish))
         .routes(routes!(status::status))
         .routes(routes!(metrics::metrics))
-        .routes(routes!(openapi::openapi))
-}
-
-pub(super) fn description() -> OpenApi {
-    open().merge(behind_the_token()).into_openapi()
+        .routes(routes!(openapi))
 }
 
 /// It leaves `/` and other paths to the app that mounts it.
@@ -73,6 +72,15 @@ struct Health {
 ))]
 async fn health() -> Json<Health> {
     Json(Health { ok: true })
+}
+
+/// This description
+#[utoipa::path(get, path = "/openapi.json", responses(
+    (status = 200, description = "OpenAPI 3.1", body = Object),
+))]
+async fn openapi(mount: Result<NestedPath, NestedPathRejection>) -> Json<OpenApi> {
+    let routes = open().merge(behind_the_token()).into_openapi();
+    Json(describe(routes, mount.as_ref().ok().map(NestedPath::as_str)))
 }
 
 async fn not_found() -> ApiError {

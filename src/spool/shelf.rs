@@ -13,7 +13,6 @@ use rusqlite::Connection;
 use super::Fault;
 use super::chunk::Chunk;
 use super::store::{self, Extent, Label};
-use super::writer::Writer;
 use crate::event::Events;
 use crate::log::LogLevel;
 use crate::publish::CommitError;
@@ -28,6 +27,11 @@ const LAST_TRIES: u32 = 4;
 /// A sealed chunk of one event, and why it was given up on.
 type Aside = Arc<(Vec<u8>, String)>;
 
+pub(super) trait Committer: Send + Sync {
+    /// Puts a shelf in the next commit.
+    fn call(self: Arc<Self>, shelf: Arc<Shelf>);
+}
+
 pub(super) struct Shelf {
     pub label: Label,
     /// The position up to which its events are an earlier process's.
@@ -35,7 +39,7 @@ pub(super) struct Shelf {
     pub state: Mutex<State>,
     /// It is on the writer's list.
     pub is_listed: AtomicBool,
-    writer: Weak<Writer>,
+    writer: Weak<dyn Committer>,
 }
 
 #[derive(Default)]
@@ -102,7 +106,7 @@ impl State {
 }
 
 impl Shelf {
-    pub fn new(label: Label, saved: Extent, writer: Weak<Writer>) -> Arc<Self> {
+    pub fn new(label: Label, saved: Extent, writer: Weak<dyn Committer>) -> Arc<Self> {
         let state = Mutex::new(State { saved, done: saved.done, ..State::default() });
         Arc::new(Self {
             label,

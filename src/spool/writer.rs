@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::AcqRel;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::task::Wake;
 use std::thread;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use rusqlite::Connection;
 
 use super::Fault;
 use super::chunk::Chunk;
-use super::shelf::Shelf;
+use super::shelf::{Committer, Shelf};
 use super::store::{self, Extent, Label};
 use crate::sync::lock;
 
@@ -51,6 +51,25 @@ struct List {
     is_waiting: bool,
 }
 
+impl Committer for Writer {
+    fn call(self: Arc<Self>, shelf: Arc<Shelf>) {
+        if shelf.is_listed.swap(true, AcqRel) {
+            return;
+        }
+        let mut list = lock(&self.list);
+        list.shelves.push(shelf);
+        if std::mem::take(&mut list.is_waiting) {
+            self.called.notify_one();
+        } else if !list.has_thread {
+            let (thread, writer) = (thread::Builder::new(), self.clone());
+            let spawned = thread.name("umbilical-spool".into()).spawn(move || writer.work());
+            list.has_thread = spawned
+                .inspect_err(|error| tracing::error!("no thread for the spool: {error}"))
+                .is_ok();
+        }
+    }
+}
+
 impl Writer {
     pub fn open(folder: &Path, byte_cap: u64) -> Result<Arc<Self>, Fault> {
         let connection = store::open_to_write(folder)?;
@@ -59,7 +78,7 @@ impl Writer {
         let bytes = taps.iter().map(|(_, extent)| extent.bytes).sum();
         let set_aside_bytes = store::set_aside_bytes(&connection)?;
         let last_id = taps.iter().map(|(label, _)| label.id).max().unwrap_or(0);
-        Ok(Arc::new_cyclic(|writer| {
+        Ok(Arc::new_cyclic(|writer: &Weak<Self>| {
             let shelve = |(label, extent): (Label, Extent)| {
                 let key = (label.agent_id.clone(), label.name.clone());
                 (key, Shelf::new(label, extent, writer.clone()))
@@ -95,27 +114,9 @@ impl Writer {
         let shelf = by_name.entry((agent_id.clone(), name.into())).or_insert_with(|| {
             *last_id += 1;
             let label = Label { id: *last_id, agent_id, name: name.into() };
-            Shelf::new(label, Extent::default(), Arc::downgrade(self))
+            Shelf::new(label, Extent::default(), Arc::downgrade(self) as _)
         });
         shelf.clone()
-    }
-
-    /// Puts a shelf in the next commit.
-    pub fn call(self: Arc<Self>, shelf: Arc<Shelf>) {
-        if shelf.is_listed.swap(true, AcqRel) {
-            return;
-        }
-        let mut list = lock(&self.list);
-        list.shelves.push(shelf);
-        if std::mem::take(&mut list.is_waiting) {
-            self.called.notify_one();
-        } else if !list.has_thread {
-            let (thread, writer) = (thread::Builder::new(), self.clone());
-            let spawned = thread.name("umbilical-spool".into()).spawn(move || writer.work());
-            list.has_thread = spawned
-                .inspect_err(|error| tracing::error!("no thread for the spool: {error}"))
-                .is_ok();
-        }
     }
 
     fn work(&self) {

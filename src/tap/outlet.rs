@@ -9,7 +9,6 @@ use hdrhistogram::Histogram;
 
 use super::queue::Queue;
 use super::sampler::{Sample, Sampler};
-use super::task::Task;
 use super::{Latency, TapCounters, TapFilter};
 use crate::event::{Batch, Events, Time};
 use crate::filter::Throw;
@@ -48,7 +47,7 @@ struct Durable {
 /// Where a courier waits to be roused.
 #[derive(Default)]
 struct Berth {
-    task: Option<Arc<Task>>,
+    resume: Option<Box<dyn FnOnce() + Send>>,
     is_roused: bool,
 }
 
@@ -141,12 +140,12 @@ impl Outlet {
         self.scope.inbox().log.write(level, &format!("tap {:?} {predicate}", self.name));
     }
 
-    /// Keeps a courier's task until it is roused. Gives `false` if it was, since its last run.
-    pub(super) fn park(&self, task: &Arc<Task>) -> bool {
+    /// Keeps `resume` until the courier is roused. Gives `false` if it was, since its last run.
+    pub(super) fn park(&self, resume: impl FnOnce() + Send + 'static) -> bool {
         let mut berth = lock(&self.berth);
         let berth = berth.get_or_insert_default();
         let is_roused = std::mem::take(&mut berth.is_roused);
-        berth.task = (!is_roused).then(|| task.clone());
+        berth.resume = (!is_roused).then(|| Box::new(resume) as _);
         !is_roused
     }
 
@@ -154,10 +153,10 @@ impl Outlet {
     pub fn rouse(&self) {
         let mut guard = lock(&self.berth);
         let berth = guard.get_or_insert_default();
-        let task = berth.task.take();
-        berth.is_roused = task.is_none();
+        let resume = berth.resume.take();
+        berth.is_roused = resume.is_none();
         drop(guard);
-        task.into_iter().for_each(Task::resume);
+        resume.into_iter().for_each(|resume| resume());
     }
 
     /// Waits until the handler is done with all that has matched so far, or is durable and stuck.

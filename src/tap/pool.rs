@@ -6,17 +6,27 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
 use super::stand_in::{Next, Post, QUICK, Spent, StandIn};
-use super::task::Task;
 use crate::sync::lock;
 
 /// How long the line may stand still, and so what makes a handler slow.
 const PATIENCE: Duration = Duration::from_micros(500);
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(2);
+
+/// What waits in the line.
+pub(super) trait Job: Send + Sync {
+    /// Works for a while, and says whether it must be run again.
+    fn take_turn(self: Arc<Self>) -> bool;
+
+    /// Where the pool notes how many nanoseconds its last turn took.
+    fn last_turn(&self) -> &AtomicU64;
+}
 
 pub(crate) struct Pool {
     state: Mutex<State>,
@@ -27,7 +37,7 @@ pub(crate) struct Pool {
 }
 
 struct State {
-    line: VecDeque<Arc<Task>>,
+    line: VecDeque<Arc<dyn Job>>,
     /// Threads that can be counted on to take from the line soon.
     serving: usize,
     /// Those of them that were called and have not arrived.
@@ -73,7 +83,7 @@ impl Pool {
     }
 
     /// The caller goes on to [`supervise`](Self::supervise), or is the stand-in.
-    pub(super) fn schedule(&self, task: Arc<Task>) {
+    pub(super) fn schedule(&self, task: Arc<dyn Job>) {
         lock(&self.state).line.push_back(task);
     }
 
@@ -153,7 +163,7 @@ impl Pool {
             let began = Instant::now();
             let mut now = began;
             while let Some(task) = state.line.pop_front() {
-                if now - began + task.last_run() > QUICK {
+                if now - began + last_turn(&*task) > QUICK {
                     self.hand_back(&mut state, me);
                 }
                 (state, now) = self.run(state, task, now);
@@ -186,10 +196,10 @@ impl Pool {
     fn run<'a>(
         self: &'a Arc<Self>,
         mut state: Guard<'a>,
-        task: Arc<Task>,
+        task: Arc<dyn Job>,
         started: Instant,
     ) -> (Guard<'a>, Instant) {
-        let (epoch, is_written_off) = (state.epoch, task.last_run() > PATIENCE);
+        let (epoch, is_written_off) = (state.epoch, last_turn(&*task) > PATIENCE);
         state.last_move = started;
         state.serving -= usize::from(is_written_off);
         if state.serving == 0 && !state.line.is_empty() {
@@ -197,9 +207,9 @@ impl Pool {
         } else {
             drop(state);
         }
-        let runs_again = task.run();
+        let runs_again = task.clone().take_turn();
         let ended = Instant::now();
-        task.note_run(ended - started);
+        task.last_turn().store((ended - started).as_nanos() as u64, Relaxed);
         // Dropping a task can drop a handler, which must not happen under the lock.
         let task = runs_again.then_some(task);
         let mut state = lock(&self.state);
@@ -207,4 +217,8 @@ impl Pool {
         state.line.extend(task);
         (state, ended)
     }
+}
+
+fn last_turn(task: &dyn Job) -> Duration {
+    Duration::from_nanos(task.last_turn().load(Relaxed))
 }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::courier::Courier;
+use super::pool::Job;
 use super::sampler::Sampler;
 use super::{Deferred, Delivery, Handler, Outlet, Pool};
 use crate::event::Events;
@@ -24,7 +24,7 @@ pub(super) struct Task {
     /// `None` runs it on the thread that wakes it.
     pool: Option<Arc<Pool>>,
     work: Mutex<Work>,
-    last_run_nanos: AtomicU64,
+    last_turn: AtomicU64,
 }
 
 enum Work {
@@ -55,16 +55,7 @@ impl Task {
     }
 
     fn doing(work: Work, outlet: Arc<Outlet>, pool: Option<Arc<Pool>>) -> Arc<Self> {
-        Arc::new(Self { outlet, pool, work: Mutex::new(work), last_run_nanos: 0.into() })
-    }
-
-    /// How long its last run in the pool took.
-    pub fn last_run(&self) -> Duration {
-        Duration::from_nanos(self.last_run_nanos.load(Relaxed))
-    }
-
-    pub fn note_run(&self, time: Duration) {
-        self.last_run_nanos.store(time.as_nanos() as u64, Relaxed);
+        Arc::new(Self { outlet, pool, work: Mutex::new(work), last_turn: 0.into() })
     }
 
     /// Makes one delivery, and says whether it must be run again.
@@ -87,7 +78,8 @@ impl Task {
         let poll = || future.as_mut().map(|it| it.as_mut().poll(&mut Context::from_waker(&waker)));
         // A courier ends by dropping its handler, which can panic.
         if let Ok(Some(Poll::Pending)) = catch_unwind(AssertUnwindSafe(poll)) {
-            return !self.outlet.park(self);
+            let task = self.clone();
+            return !self.outlet.park(|| task.resume());
         }
         *future = None;
         self.outlet.finish();
@@ -95,7 +87,7 @@ impl Task {
     }
 
     /// Puts a courier back in the pool's line, from any thread.
-    pub fn resume(self: Arc<Self>) {
+    fn resume(self: Arc<Self>) {
         let Some(pool) = &self.pool else { return };
         pool.schedule(self.clone());
         if pool.supervise(Instant::now()) {
@@ -141,6 +133,16 @@ impl Task {
             }
         }
         self.outlet.progress.notify();
+    }
+}
+
+impl Job for Task {
+    fn take_turn(self: Arc<Self>) -> bool {
+        self.run()
+    }
+
+    fn last_turn(&self) -> &AtomicU64 {
+        &self.last_turn
     }
 }
 

@@ -12,7 +12,7 @@ use umbilical::{Agent, Hub};
 use super::feed::Cutter;
 use super::player::is_durable;
 use super::summary;
-use crate::cli::exit::{self, Done, Failure};
+use crate::cli::exit::{Done, Failure};
 use crate::cli::signals::{Signals, Status};
 use crate::cli::{runtime, terminal};
 
@@ -67,7 +67,7 @@ impl Watch {
             if outcome.is_ok() {
                 terminal::say(&summary::taps(&agent, is_unloaded));
             }
-            exit::with(outcome)
+            terminal::exit_with(outcome)
         };
         thread::spawn(move || runtime.block_on(watch));
         shared

@@ -2,13 +2,12 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Once};
 use std::time::{Duration, Instant};
 
 use rquickjs::{Context, Ctx, Exception, Function, Module, Object, Value};
 
 use super::agenda::{Agenda, Cause, Id};
-use super::life::Life;
 use super::loader::new_context;
 use super::script::Script;
 use super::watch::Watch;
@@ -28,6 +27,9 @@ pub(super) struct Engine {
     pub bridge: Arc<Bridge>,
 }
 
+/// Takes the answer to an `adf` call, on any thread.
+pub(super) type Reply = Arc<dyn Fn(Id, String) + Send + Sync>;
+
 pub(super) struct Bridge {
     pub agenda: Mutex<Agenda>,
     /// The prelude has rejected promises on its list.
@@ -37,14 +39,13 @@ pub(super) struct Bridge {
     too_late: Once,
     script: Arc<Script>,
     watch: Arc<Watch>,
-    life: Weak<Life>,
+    reply: Reply,
 }
 
 impl Engine {
-    pub fn new(life: &Arc<Life>) -> Result<Self, String> {
-        let (script, watch) = (life.script.clone(), life.watch.clone());
+    pub fn new(script: Arc<Script>, watch: Arc<Watch>, reply: Reply) -> Result<Self, String> {
         let agenda = Mutex::new(Agenda::new(Cause { scope: script.scope(), call: 0 }));
-        let (has_rejections, life) = (AtomicBool::new(false), Arc::downgrade(life));
+        let has_rejections = AtomicBool::new(false);
         let (is_last_call, too_late) = (AtomicBool::new(false), Once::new());
         let bridge = Arc::new(Bridge {
             agenda,
@@ -53,7 +54,7 @@ impl Engine {
             too_late,
             script,
             watch,
-            life,
+            reply,
         });
         let prelude = PRELUDE.as_ref()?;
         let refused = |error| format!("the engine did not start: {error}");
@@ -126,13 +127,8 @@ impl Bridge {
                 self.watch.time_left().map(|_| Some(answer)).ok_or_else(out_of_time)
             }
             Answer::Later(answer) => {
-                let life = self.life.clone();
-                let task = world.commons.io.spawn(async move {
-                    let answer = answer.await;
-                    if let Some(life) = life.upgrade() {
-                        life.reply(id, answer);
-                    }
-                });
+                let reply = self.reply.clone();
+                let task = world.commons.io.spawn(async move { reply(id, answer.await) });
                 agenda.begin_call(id, arguments.len(), task);
                 Ok(None)
             }

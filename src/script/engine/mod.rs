@@ -12,6 +12,7 @@ mod life;
 mod loader;
 mod script;
 mod session;
+mod thread;
 mod values;
 mod watch;
 

@@ -18,8 +18,8 @@ use crate::log::LogEntry;
 use crate::replay::ReplayEvent;
 use crate::server::Daemon;
 use crate::server::error::ApiError;
-use crate::server::openapi::Envelope;
 use crate::server::params::{AgentPath, Integer, Params};
+use crate::server::schemas::Envelope;
 use crate::tap::TapCounters;
 
 const DEFAULT_PAGE: usize = 500;
