@@ -102,10 +102,19 @@ impl StandIn for Duty {
         }
         match due {
             Due::Now => Next::Behind,
-            Due::Shortly | Due::Soon if self.spin => Next::After(|| ()),
-            Due::Shortly => Next::After(|| _ = linger(BREATH, || false)),
-            Due::Soon => Next::After(|| thread::sleep(NAP)),
+            Due::Shortly => Next::Shortly,
+            Due::Soon => Next::Soon,
             _ => Next::HandBack,
+        }
+    }
+
+    fn pause(&self, next: Next) {
+        match next {
+            Next::Shortly if !self.spin => _ = linger(BREATH, || false),
+            Next::Soon if !self.spin => {
+                self.bell.nap_in_sleepers_place(|| thread::park_timeout(NAP))
+            }
+            _ => {}
         }
     }
 

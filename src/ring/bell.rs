@@ -1,9 +1,9 @@
 //! Wakes the thread that reads many rings, with a system call only if it is asleep.
 
-use crate::sync::Arc;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU8, AtomicU64};
-use crate::sync::thread::Thread;
+use crate::sync::thread::{self, Thread};
+use crate::sync::{Arc, Mutex, lock};
 
 const QUIET: u8 = 0;
 const RUNG: u8 = 1;
@@ -12,11 +12,13 @@ const ASLEEP: u8 = 2;
 pub(crate) struct Bell {
     state: AtomicU8,
     sleeper: Thread,
+    /// Another thread, which reads in the sleeper's place and is between two looks.
+    napper: Mutex<Option<Thread>>,
 }
 
 impl Bell {
     pub fn new(sleeper: Thread) -> Self {
-        Self { state: AtomicU8::new(QUIET), sleeper }
+        Self { state: AtomicU8::new(QUIET), sleeper, napper: Mutex::new(None) }
     }
 
     #[inline]
@@ -27,9 +29,17 @@ impl Bell {
         }
     }
 
-    /// Also cuts a nap short, for callers who are about to wait for the sleeper.
+    /// Cuts a nap short, for callers who are about to wait for the reader.
     pub fn hurry(&self) {
-        self.sleeper.unpark();
+        let napper = lock(&self.napper).take();
+        napper.as_ref().unwrap_or(&self.sleeper).unpark();
+    }
+
+    /// Calls `park`, which must time out, in such a way that [`hurry`](Self::hurry) ends it.
+    pub fn nap_in_sleepers_place(&self, park: impl FnOnce()) {
+        *lock(&self.napper) = Some(thread::current());
+        park();
+        lock(&self.napper).take();
     }
 
     /// Whether the bell rang since the last answer.

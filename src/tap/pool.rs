@@ -158,7 +158,7 @@ impl Pool {
     /// Empties the line, and stands in for as long as that stays quick.
     fn serve<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
         let me = thread::current().id();
-        let (mut next, mut stepped) = (Next::After(|| ()), Instant::now());
+        let (mut next, mut stepped) = (Next::First, Instant::now());
         loop {
             let began = Instant::now();
             let mut now = began;
@@ -173,14 +173,14 @@ impl Pool {
                 self.hand_back(&mut state, me);
                 return state;
             }
-            (state.last_move, state.last_empty, stepped) = (now, now, now);
+            (state.last_move, state.last_empty) = (now, now);
             let epoch = state.epoch;
             drop(state);
-            if let Next::After(pause) = next {
-                pause();
+            next = self.dispatcher.upgrade().map_or(Next::HandBack, |dispatcher| {
+                dispatcher.pause(next);
                 stepped = Instant::now();
-            }
-            next = self.dispatcher.upgrade().map_or(Next::HandBack, |it| it.step(stepped));
+                dispatcher.step(stepped)
+            });
             state = lock(&self.state);
             state.serving += usize::from(state.epoch != epoch);
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub(super) const QUICK: Duration = Duration::from_micros(100);
 /// How long a backlog is watched before it is blamed on handlers. An interrupt can pass for one.
 const BACKLOG_TRIAL: Duration = Duration::from_millis(2);
-/// How long they are then left to other cores.
+/// How long handlers that got in the way are left to other threads.
 const VACANCY: Duration = Duration::from_millis(100);
 
 /// The dispatcher's work, as a thread of the pool does it.
@@ -17,14 +17,20 @@ pub(crate) trait StandIn: Send + Sync {
     /// Routes some events.
     fn step(&self, now: Instant) -> Next;
 
+    fn pause(&self, next: Next);
+
     fn hand_back(&self);
 }
 
 /// When a stand-in's next step is due.
 #[derive(Clone, Copy)]
 pub(crate) enum Next {
+    /// It has taken none yet.
+    First,
     Behind,
-    After(fn()),
+    /// It has caught up with a flood.
+    Shortly,
+    Soon,
     HandBack,
 }
 
@@ -59,6 +65,10 @@ impl Post {
             } else if total.in_handlers > 2 * total.in_steps {
                 self.vacant_until = Some(now + VACANCY);
             }
+        }
+        // In a flood, a long call more often means that the thread lost its core for a while.
+        if matches!(next, Next::Soon) && spent.in_handlers > QUICK {
+            self.vacant_until = Some(now + VACANCY);
         }
         let is_granted = !matches!(next, Next::HandBack)
             && spent.in_handlers <= QUICK
@@ -104,10 +114,18 @@ mod tests {
     }
 
     #[test]
+    fn a_slow_call_in_light_traffic_is_remembered() {
+        let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
+        assert!(!post.ask(me, now, Next::Soon, spent(5, 300)));
+        assert!(!post.ask(me, now + VACANCY / 2, Next::Soon, spent(5, 5)));
+        assert!(post.ask(me, now + VACANCY * 2, Next::Soon, spent(5, 5)));
+    }
+
+    #[test]
     fn only_a_lasting_backlog_is_blamed_on_handlers() {
         let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
         let mut ask = |now, next, spent| post.ask(me, now, next, spent);
-        assert!((0..100).all(|_| ask(now, Next::After(|| ()), spent(5, 90))));
+        assert!((0..100).all(|_| ask(now, Next::Soon, spent(5, 90))));
         assert!((0..1000).all(|n| ask(
             now,
             Next::Behind,
