@@ -24,7 +24,7 @@ impl Default for Outline {
 }
 
 impl Outline {
-    /// [`validate`](super::validate), which also gives the value's spans. There are none unless it
+    /// [`validate`](super::validate()), which also gives the value's spans. There are none unless it
     /// is an object with at most 16 members, under 64 KiB.
     #[inline(always)]
     pub(crate) fn validate<'a, 't>(
