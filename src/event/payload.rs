@@ -46,6 +46,7 @@ impl<'a> Payload<'a> {
 
     /// Like [`new`](Self::new), and notes where the members are, so that filters find them without
     /// a second pass. Publishing JSON text does this by itself.
+    #[inline(always)]
     pub fn outlined(json: &'a str, outline: &'a mut Outline) -> Result<Self, EventError> {
         check_size(json.len())?;
         let (raw, outline) = outline.validate(json, json::MAX_DEPTH)?;
