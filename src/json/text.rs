@@ -1,6 +1,7 @@
 //! JSON strings: decoded on demand, and written.
 
 use std::borrow::Cow;
+use std::ops::ControlFlow;
 
 use wide::u8x16;
 
@@ -123,7 +124,8 @@ fn next_backslash(text: &[u8]) -> Option<usize> {
     if text.first() == Some(&b'\\') {
         return Some(0);
     }
-    position(text, |lane| lane.simd_eq(u8x16::splat(b'\\')), |byte| byte == b'\\')
+    let in_lane = |lane: u8x16| lane.simd_eq(u8x16::splat(b'\\'));
+    each_hit(text, in_lane, |byte| byte == b'\\', ControlFlow::Break).break_value()
 }
 
 /// The character that the text's first escape stands for, and the bytes that it takes.
@@ -159,53 +161,85 @@ fn code_unit(text: &[u8]) -> Option<u16> {
 /// looks at one at a time and so is most of the cost of a typed publish.
 #[inline]
 pub(crate) fn write_string(out: &mut Vec<u8>, plain: &str) {
-    let mut rest = plain.as_bytes();
-    out.reserve(rest.len() + 2);
+    let bytes = plain.as_bytes();
+    out.reserve(bytes.len() + 2);
     out.push(b'"');
-    while let Some(at) = first_to_escape(rest) {
-        out.extend_from_slice(&rest[..at]);
-        match rest[at] {
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            0x08 => out.extend_from_slice(b"\\b"),
-            0x0c => out.extend_from_slice(b"\\f"),
-            itself @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', itself]),
-            control => {
-                let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit % 16)];
-                out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(control / 16), hex(control)]);
-            }
-        }
-        rest = &rest[at + 1..];
+    match each_to_escape(bytes, ControlFlow::Break) {
+        ControlFlow::Continue(()) => out.extend_from_slice(bytes),
+        ControlFlow::Break(first) => write_escaped(out, bytes, first),
     }
-    out.extend_from_slice(rest);
     out.push(b'"');
 }
 
-#[inline]
-fn first_to_escape(text: &[u8]) -> Option<usize> {
+#[inline(never)]
+fn write_escaped(out: &mut Vec<u8>, bytes: &[u8], first: usize) {
+    let mut written = 0;
+    let _ = each_to_escape(
+        &bytes[first..],
+        #[inline(always)]
+        |at| {
+            write_run(out, &bytes[written..], first + at - written);
+            write_escape(out, bytes[first + at]);
+            written = first + at + 1;
+            ControlFlow::<()>::Continue(())
+        },
+    );
+    out.extend_from_slice(&bytes[written..]);
+}
+
+#[inline(always)]
+fn each_to_escape<T>(text: &[u8], visit: impl FnMut(usize) -> ControlFlow<T>) -> ControlFlow<T> {
     let in_lane = |lane: u8x16| {
         let is = |byte| lane.simd_eq(u8x16::splat(byte));
         is(b'"') | is(b'\\') | lane.min(u8x16::splat(b' ' - 1)).simd_eq(lane)
     };
-    position(text, in_lane, |byte| matches!(byte, b'"' | b'\\' | ..b' '))
+    each_hit(text, in_lane, |byte| matches!(byte, b'"' | b'\\' | ..b' '), visit)
 }
 
-/// The first byte that passes a test, which is given for 16 bytes and for one.
+/// Appends the first `len` bytes. Between close escapes, copying too many is quicker than a call.
 #[inline(always)]
-fn position(
+fn write_run(out: &mut Vec<u8>, bytes: &[u8], len: usize) {
+    match bytes.first_chunk::<32>() {
+        Some(more) if len <= more.len() => {
+            let end = out.len() + len;
+            out.extend_from_slice(more);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&bytes[..len]),
+    }
+}
+
+#[inline(always)]
+fn write_escape(out: &mut Vec<u8>, byte: u8) {
+    let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit % 16)];
+    match *b"uuuuuuuubtnufruuuuuuuuuuuuuuuuuu".get(usize::from(byte)).unwrap_or(&byte) {
+        b'u' => out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(byte / 16), hex(byte)]),
+        letter => out.extend_from_slice(&[b'\\', letter]),
+    }
+}
+
+/// Visits the places of the bytes that pass a test, which is given for 16 bytes and for one.
+#[inline(always)]
+fn each_hit<T>(
     text: &[u8],
     in_lane: impl Fn(u8x16) -> u8x16,
     is_hit: impl Fn(u8) -> bool,
-) -> Option<usize> {
+    mut visit: impl FnMut(usize) -> ControlFlow<T>,
+) -> ControlFlow<T> {
     let (lanes, tail) = text.as_chunks();
     for (index, lane) in lanes.iter().enumerate() {
-        let hits = in_lane(u8x16::from_array(*lane)).to_bitmask();
-        if hits != 0 {
-            return Some(16 * index + hits.trailing_zeros() as usize);
+        let mut hits = in_lane(u8x16::from_array(*lane)).to_bitmask();
+        while hits != 0 {
+            visit(16 * index + hits.trailing_zeros() as usize)?;
+            hits &= hits - 1;
         }
     }
-    Some(16 * lanes.len() + tail.iter().position(|&byte| is_hit(byte))?)
+    for (at, &byte) in tail.iter().enumerate() {
+        if is_hit(byte) {
+            visit(16 * lanes.len() + at)?;
+        }
+    }
+    ControlFlow::Continue(())
 }
 
 #[cfg(test)]
@@ -213,7 +247,9 @@ mod tests {
     #[test]
     fn strings_are_written_as_serde_json_writes_them() {
         for char in ('\0'..='\u{a0}').chain(['é', '\u{2028}', '😀']) {
-            for (before, after) in (0..35).flat_map(|before| [(before, 0), (before, 17)]) {
+            for (before, after) in
+                (0..35).flat_map(|before| [(before, 0), (before, 17), (before, 40)])
+            {
                 let plain = format!("{}{char}{}{char}", "x".repeat(before), "y".repeat(after));
                 let mut written = Vec::new();
                 super::write_string(&mut written, &plain);
