@@ -28,6 +28,8 @@ const STUCK_TICKS: u32 = 12_000;
 const REPORT_TICKS: usize = 3000;
 /// Memory takes a while to settle, so a shorter run says nothing about it.
 const MEMORY_TICKS: usize = 6000;
+/// About one full queue.
+const SLACK_MIB: usize = 3;
 
 #[global_allocator]
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
@@ -135,10 +137,11 @@ fn check_memory(Memory { allocated, resident }: Memory) {
     }
     let quarter = resident.len() / 4;
     for (kind, mut bytes) in [("allocated", allocated), ("resident", resident)] {
-        let median = |bytes: &mut [usize]| *bytes.select_nth_unstable(quarter / 2).1 >> 20;
-        let mib: Vec<_> = bytes.chunks_exact_mut(quarter).map(median).collect();
-        println!("median {kind} MiB in each quarter of the run: {mib:?}");
+        // Queues fill and empty with the traffic, but a leak raises the low points.
+        let low = |bytes: &mut [usize]| *bytes.select_nth_unstable(quarter / 100).1 >> 20;
+        let mib: Vec<_> = bytes.chunks_exact_mut(quarter).map(low).collect();
+        println!("{kind} MiB at the low points of each quarter of the run: {mib:?}");
         assert!(mib[3] > 0, "this system does not tell a process its memory");
-        assert!(mib[3] <= mib[1] + mib[1] / 4, "{kind} memory grows");
+        assert!(mib[3] <= mib[1] + (mib[1] / 4).max(SLACK_MIB), "{kind} memory grows");
     }
 }
