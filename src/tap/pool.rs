@@ -89,7 +89,7 @@ impl Pool {
 
     /// How long the dispatcher can leave its work to a stand-in. One that is overdue is dismissed.
     pub fn stood_in_for(&self, now: Instant) -> Option<Duration> {
-        lock(&self.state).post.time_left(now, PATIENCE)
+        lock(&self.state).post.time_left(now)
     }
 
     /// Sees that the line is served. Says whether tasks wait, in which case call it again soon.

@@ -7,6 +7,10 @@ use std::time::{Duration, Instant};
 
 /// How long a stand-in may spend in handlers between two steps.
 pub(super) const QUICK: Duration = Duration::from_micros(100);
+/// How long it may go without a step. The dispatcher wakes that often to look, which in a flood
+/// takes a core from somebody who needs it.
+const TERM: Duration = Duration::from_micros(500);
+const FLOOD_TERM: Duration = Duration::from_millis(2);
 /// How long a backlog is watched before it is blamed on handlers. An interrupt can pass for one.
 const BACKLOG_TRIAL: Duration = Duration::from_millis(2);
 /// How long handlers that got in the way are left to other threads.
@@ -44,7 +48,7 @@ pub(super) struct Spent {
 /// The stand-in's place, which one thread at most holds.
 #[derive(Default)]
 pub(super) struct Post {
-    /// With when it last asked.
+    /// With the end of its term.
     holder: Option<(ThreadId, Instant)>,
     vacant_until: Option<Instant>,
     while_behind: Spent,
@@ -74,7 +78,8 @@ impl Post {
             && spent.in_handlers <= QUICK
             && self.vacant_until.is_none_or(|until| now > until);
         if is_granted {
-            self.holder = Some((me, now));
+            let term = if matches!(next, Next::Behind | Next::Shortly) { FLOOD_TERM } else { TERM };
+            self.holder = Some((me, now + term));
         }
         is_granted
     }
@@ -84,10 +89,10 @@ impl Post {
         self.holder.take_if(|(holder, _)| *holder == me).is_some()
     }
 
-    /// How much of `patience` the holder has left. One that has none is dismissed.
-    pub fn time_left(&mut self, now: Instant, patience: Duration) -> Option<Duration> {
-        self.holder.take_if(|(_, asked)| now - *asked >= patience);
-        self.holder.map(|(_, asked)| patience - (now - asked))
+    /// How much of its term the holder has left. One that has none is dismissed.
+    pub fn time_left(&mut self, now: Instant) -> Option<Duration> {
+        self.holder.take_if(|(_, end)| now >= *end);
+        self.holder.map(|(_, end)| end - now)
     }
 }
 
@@ -106,10 +111,10 @@ mod tests {
     fn one_thread_holds_the_post_until_it_is_overdue() {
         let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
         let other = thread::spawn(|| ()).thread().id();
-        assert!(post.ask(me, now, Next::Behind, spent(5, 5)));
-        assert!(!post.ask(other, now, Next::Behind, spent(5, 5)));
-        assert_eq!(post.time_left(now + QUICK, 3 * QUICK), Some(2 * QUICK));
-        assert_eq!(post.time_left(now + 3 * QUICK, 3 * QUICK), None);
+        assert!(post.ask(me, now, Next::Soon, spent(5, 5)));
+        assert!(!post.ask(other, now, Next::Soon, spent(5, 5)));
+        assert_eq!(post.time_left(now + QUICK), Some(TERM - QUICK));
+        assert_eq!(post.time_left(now + TERM), None);
         assert!(!post.resign(me));
     }
 
