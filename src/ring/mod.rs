@@ -40,22 +40,21 @@ pub(crate) const fn frame_size(len: usize) -> usize {
 
 /// The writers' end. A frame may bring a `T` along.
 pub(crate) struct Ring<T> {
-    writers: CachePadded<Writers<T>>,
+    writers: CachePadded<Writers>,
     /// The position of the first unread cell.
     head: CachePadded<AtomicU64>,
-}
-
-/// What a claim needs, none of which the reader writes as it reads.
-#[repr(C)]
-struct Writers<T> {
-    /// A [`Tail`]: where the next claim goes.
-    tail: AtomicU64,
-    /// The head, as some writer last saw it.
-    known_head: AtomicU64,
     /// Cells in the smallest tier, a power of two. A frame has at most three times as many.
     first_tier: u64,
     /// By tier, then bank.
     tiers: [[AtomicPtr<Tier<T>>; 2]; TIERS],
+}
+
+/// A cache line that the reader seldom looks at, as each look makes the next claim wait.
+struct Writers {
+    /// A [`Tail`]: where the next claim goes.
+    tail: AtomicU64,
+    /// The head, as some writer last saw it.
+    known_head: AtomicU64,
 }
 
 // SAFETY: each `T` is moved from one writer to the reader and never shared. The cells are guarded
@@ -112,13 +111,13 @@ impl Tail {
 /// Makes a ring whose smallest tier has `first_tier` bytes, a power of two.
 pub(crate) fn new<T>(first_tier: usize) -> (Arc<Ring<T>>, Reader<T>) {
     assert!(first_tier.is_power_of_two() && first_tier >= CELL);
-    let writers = CachePadded::new(Writers {
-        tail: AtomicU64::new(0),
-        known_head: AtomicU64::new(0),
+    let writers = Writers { tail: AtomicU64::new(0), known_head: AtomicU64::new(0) };
+    let ring = Arc::new(Ring {
+        writers: CachePadded::new(writers),
+        head: CachePadded::new(AtomicU64::new(0)),
         first_tier: (first_tier / CELL) as u64,
         tiers: [(); TIERS].map(|()| [(); 2].map(|()| AtomicPtr::new(ptr::null_mut()))),
     });
-    let ring = Arc::new(Ring { writers, head: CachePadded::new(AtomicU64::new(0)) });
     ring.provide_tier(0, 0);
     (ring.clone(), Reader::new(ring))
 }
@@ -239,7 +238,7 @@ impl<T> Ring<T> {
     /// # Safety
     /// No claim in `bank` may be unread, and none may succeed until this returns.
     unsafe fn free_bank(&self, bank: usize) {
-        for slots in &self.writers.tiers {
+        for slots in &self.tiers {
             let tier = slots[bank].swap(ptr::null_mut(), AcqRel);
             if !tier.is_null() {
                 // SAFETY: slots hold boxes, and without a claim nobody follows a slot.
@@ -250,16 +249,16 @@ impl<T> Ring<T> {
 
     #[inline(always)]
     fn slot(&self, bank: usize, tier: usize) -> &AtomicPtr<Tier<T>> {
-        &self.writers.tiers[tier][bank]
+        &self.tiers[tier][bank]
     }
 
     fn capacity(&self, tier: usize) -> u64 {
-        self.writers.first_tier << (2 * tier)
+        self.first_tier << (2 * tier)
     }
 
     /// Any such frame fits in the next tier, on top of a full one.
     fn largest_frame(&self) -> u64 {
-        3 * self.writers.first_tier
+        3 * self.first_tier
     }
 }
 

@@ -137,7 +137,7 @@ impl<T> Reader<T> {
 
     fn tier(&self, tier: usize) -> Option<&Tier<T>> {
         // SAFETY: while there is a reader only `shrink` frees tiers, and it takes `&mut self`.
-        unsafe { self.ring.writers.tiers.get(tier)?[self.bank].load(Acquire).as_ref() }
+        unsafe { self.ring.tiers.get(tier)?[self.bank].load(Acquire).as_ref() }
     }
 
     fn tail(&self) -> Tail {
