@@ -6,7 +6,6 @@ mod taps;
 mod totals;
 mod traffic;
 
-use std::alloc::System;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ use std::{panic, process, thread};
 use cap::Cap;
 use clap::Parser;
 use fastrand::Rng;
+use mimalloc::MiMalloc;
 use umbilical::{Clock, Hub, StateFolder};
 
 use crate::life::Span;
@@ -32,7 +32,7 @@ const MEMORY_TICKS: usize = 6000;
 const SLACK_MIB: usize = 3;
 
 #[global_allocator]
-static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+static HEAP: Cap<MiMalloc> = Cap::new(MiMalloc, usize::MAX);
 
 /// Runs until both the time and the number of events have been reached.
 #[derive(Parser)]
@@ -99,7 +99,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-/// Bytes at each tick. The system's allocator keeps some of what is freed, so the two differ.
+/// Bytes at each tick. An allocator keeps some of what is freed, so the two differ.
 #[derive(Default)]
 struct Memory {
     allocated: Vec<usize>,
