@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::dispatch::Ledger;
-use crate::publish::CommitError;
-use crate::tap::{MAX_CHAIN, Outlet};
+use crate::publish::{CommitError, MAX_CHAIN};
+use crate::tap::Outlet;
 
 /// Waits for the handlers, and for a durable tap's commit instead of its handler.
 pub(crate) async fn flush(ledgers: &[&Arc<Ledger>]) -> Result<(), CommitError> {
@@ -17,24 +17,34 @@ pub(crate) async fn flush(ledgers: &[&Arc<Ledger>]) -> Result<(), CommitError> {
 }
 
 /// Waits for the handlers of the chosen taps, a durable tap's for as long as it gets anywhere.
+///
+/// Each round sees one more link of every chain handled. What handlers emit no deeper than that
+/// answers later events, which would keep a busy agent's flush waiting for nothing.
 pub(super) async fn catch_up(ledgers: &[&Arc<Ledger>], is_awaited: impl Fn(&Outlet) -> bool) {
-    let mut unsettled = ledgers.to_vec();
-    // Each round sees one more link of every chain to its end, and chains are cut.
-    for _ in 0..MAX_CHAIN + 2 {
-        let mut asked = Vec::new();
-        for ledger in unsettled.drain(..) {
-            asked.push((ledger, ledger.inbox.caused(), ledger.inbox.sequenced()));
+    let mut seen: Vec<_> = ledgers.iter().map(|_| None).collect();
+    for depth in 0..=MAX_CHAIN + 1 {
+        let mut receipts = Vec::new();
+        for (ledger, seen) in ledgers.iter().zip(&mut seen) {
+            let links = &ledger.inbox.links;
+            if seen.as_ref().is_none_or(|seen| links.have_grown(seen, depth - 1)) {
+                *seen = Some(links.read());
+                receipts.push((ledger, ledger.inbox.sequenced()));
+            }
         }
-        for (ledger, caused, sequenced) in asked {
-            if sequenced.await.is_err() {
+        if receipts.is_empty() {
+            return;
+        }
+        // Every tap's goal is set before the first wait, in which its queue would grow.
+        let mut goals = Vec::new();
+        for (ledger, receipt) in receipts {
+            if receipt.await.is_err() {
                 ledger.finished().await;
             }
-            for outlet in ledger.handlers().into_iter().filter(|outlet| is_awaited(outlet)) {
-                outlet.caught_up().await;
-            }
-            if ledger.inbox.caused() != caused {
-                unsettled.push(ledger);
-            }
+            let handlers = ledger.handlers().into_iter().filter(|outlet| is_awaited(outlet));
+            goals.extend(handlers.map(Outlet::caught_up));
+        }
+        for goal in goals {
+            goal.await;
         }
     }
 }

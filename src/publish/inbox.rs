@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
-use super::{Commits, Handling, PublishError};
+use super::{Commits, Handling, Links, PublishError};
 use crate::clock::Clock;
 use crate::event::{SharedText, Stamp};
 use crate::log::Log;
@@ -40,8 +40,7 @@ pub(crate) struct Inbox {
     dropped: AtomicU64,
     pub agent_id: Option<Arc<str>>,
     pub log: Log,
-    /// Events published by handlers.
-    caused: CachePadded<AtomicU64>,
+    pub links: CachePadded<Links>,
     /// The sequencer has made room, signed a receipt or finished, or a spool has committed.
     pub progress: Signal,
 }
@@ -100,7 +99,7 @@ impl Inbox {
             large_bytes: AtomicUsize::new(0),
             unskipped: AtomicU64::new(0),
             dropped: AtomicU64::new(0),
-            caused: CachePadded::default(),
+            links: CachePadded::default(),
             closing: AtomicBool::new(false),
             stream_deltas: AtomicBool::new(false),
             log: Log::new(agent_id.clone(), clock.clone()),
@@ -154,10 +153,7 @@ impl Inbox {
             Ok(pushed) => self.wake_if_asked(pushed),
             Err(_) => _ = self.large_bytes.fetch_sub(large, Relaxed),
         }
-        if depth > 0 {
-            // Release pairs with the Acquire in `caused`: the event is in the ring by then.
-            self.caused.fetch_add(1, Release);
-        }
+        self.links.count(depth);
         pushed.map(drop)
     }
 
@@ -251,9 +247,5 @@ impl Inbox {
 
     pub fn dropped(&self) -> u64 {
         self.dropped.load(Relaxed)
-    }
-
-    pub fn caused(&self) -> u64 {
-        self.caused.load(Acquire)
     }
 }

@@ -12,7 +12,7 @@ mod scope;
 mod waiting;
 
 pub use batch::PublishBatch;
-pub(crate) use cause::Handling;
+pub(crate) use cause::{Handling, Links, MAX_CHAIN};
 pub use commits::CommitError;
 pub(crate) use commits::{Account, Commits, SharedAccount};
 pub(crate) use drain::{Arrival, Drain};

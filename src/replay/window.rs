@@ -63,7 +63,7 @@ impl Window {
 
     /// `last_skipped` is the `seq` of an event that was dropped before it was sequenced, or 0.
     pub fn append(&mut self, batch: &Arc<Batch>, kept: Selection, last_skipped: u64) {
-        self.latest_seq = batch.seq(batch.len() - 1);
+        self.latest_seq = batch.last_seq();
         self.missing_up_to = self.missing_up_to.max(last_skipped);
         let mut run = Events::new(batch.clone(), kept);
         if run.len() == 0 {
@@ -99,8 +99,7 @@ impl Window {
             return ReplayPage::default();
         }
         let since = since_seq.unwrap_or(0);
-        let first_run =
-            self.runs.partition_point(|run| run.batch.seq(run.batch.len() - 1) <= since);
+        let first_run = self.runs.partition_point(|run| run.batch.last_seq() <= since);
         let events: Vec<_> = (self.runs.range(first_run..).flat_map(|run| after(run, since)))
             .take(limit.clamp(1, MAX_PAGE))
             .map(ReplayEvent::new)

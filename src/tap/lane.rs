@@ -9,10 +9,7 @@ use super::{Handler, Outlet, Pool, Spool};
 use crate::clock::Clock;
 use crate::event::{Batch, Envelope, Events, Selection, Time};
 use crate::filter::{Filter, Throw};
-use crate::publish::Inbox;
-
-/// The most links in a chain of events that taps cause.
-pub(crate) const MAX_CHAIN: u8 = 16;
+use crate::publish::{Inbox, MAX_CHAIN};
 
 pub(crate) enum Consumer {
     Subscription,

@@ -25,7 +25,7 @@ pub(crate) use backlog::{Backlog, Spool};
 pub use counters::{Latency, TapCounters, TapFilter};
 pub(crate) use delivery::{Deferred, Delivery, EachEvent, Handler, Sent};
 pub use delivery::{HandlerResult, TapContext};
-pub(crate) use lane::{Consumer, Lane, LaneSettings, MAX_CHAIN};
+pub(crate) use lane::{Consumer, Lane, LaneSettings};
 pub(crate) use outlet::Outlet;
 pub(crate) use pool::Pool;
 pub(crate) use router::Router;

@@ -159,16 +159,17 @@ impl Outlet {
         resume.into_iter().for_each(|resume| resume());
     }
 
-    /// Waits until the handler is done with all that has matched so far, or is durable and stuck.
-    pub async fn caught_up(&self) {
-        if self.can_be_waited_for() {
-            let start = self.queue.tally();
-            let handled = start.delivered + start.failed + start.queued;
+    /// Waits until the handler is done with all that has matched at this call, or is durable and
+    /// stuck.
+    pub fn caught_up(self: Arc<Self>) -> impl Future<Output = ()> {
+        let start = self.queue.tally();
+        let handled = start.delivered + start.failed + start.queued;
+        async move {
             let is_done = || {
                 let now = self.queue.tally();
                 let is_done = now.queued == 0 || now.delivered + now.failed >= handled;
                 let is_stuck = || self.is_stalled() || self.cannot_commit() || self.is_finished();
-                (is_done || is_stuck()).then_some(())
+                (is_done || is_stuck() || !self.can_be_waited_for()).then_some(())
             };
             self.progress.until(is_done).await;
         }

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::lane::Survey;
-use super::{Lane, MAX_CHAIN, Outlet};
+use super::{Lane, Outlet};
 use crate::clock::Clock;
 use crate::event::{Batch, Record, Selection};
 use crate::filter::WhenSet;
+use crate::publish::MAX_CHAIN;
 
 /// Hosts can make up types without end, so the table starts over at this size.
 const MAX_ROUTES: usize = 1024;

@@ -1,5 +1,6 @@
 //! The library from a host's side: publishing, taps, the replay window, the stream and state.
 
+mod flush;
 mod handlers;
 mod lifecycle;
 mod publishing;
