@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -13,78 +13,94 @@ use crate::taps::{Standing, check_sum, counting, everything, rare};
 use crate::traffic::{PUBLISHERS, Publisher};
 use crate::{Soak, readers};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Span {
-    /// Shows what leaks while an agent lives.
-    WholeRun,
-    /// Shows what leaks when one goes.
-    Brief,
-}
-
-/// Loads an agent of this id again and again, until the run is over.
-pub fn repeat(soak: &Soak, id: &str, span: Span, mut rng: Rng) {
-    let mut last_seq = 0;
-    while !soak.is_over.load(Relaxed) {
-        last_seq = live(soak, id, span, last_seq, rng.fork());
+/// Loads an agent of this id again and again until the lap is over, which shows what leaks when one
+/// goes. Gives its latest `seq`.
+pub fn come_and_go(soak: &Soak, id: &str, mut last_seq: u64, mut rng: Rng) -> u64 {
+    while !soak.is_resting.load(Relaxed) {
+        let mut life = Life::begin(soak, id, last_seq, &mut rng);
+        life.is_cut_off = rng.bool();
+        life.work(rng.u64(..40), rng.fork());
+        last_seq = life.end();
     }
+    last_seq
 }
 
-fn live(soak: &Soak, id: &str, span: Span, last_seq: u64, mut rng: Rng) -> u64 {
-    let (agent, standing) = Standing::load(soak.hub.agent(id).replay_window(rng.usize(1..2000)));
-    let (steps, is_cut_off) = match span {
-        Span::WholeRun => (u64::MAX, false),
-        Span::Brief => (rng.u64(..40), rng.bool()),
-    };
-    let (agent, is_ending) = (&agent, &AtomicBool::new(false));
-    let publishers = thread::scope(|threads| {
-        let publishers: [_; PUBLISHERS] = std::array::from_fn(|place| {
-            let (mut publisher, mut rng) = (Publisher::new(agent, place), rng.fork());
-            threads.spawn(move || {
-                let mut is_open = true;
-                while is_open && !is_ending.load(Relaxed) {
-                    let before = publisher.accepted.count;
-                    // A batch that an unload cuts off does not say how far it came.
-                    is_open = publisher.burst(&mut rng, !is_cut_off);
-                    soak.totals.accepted.add(publisher.accepted.count - before);
-                }
-                publisher
-            })
-        });
-        let reader_rng = rng.fork();
-        threads.spawn(move || readers::subscribe(agent, reader_rng));
-        for _ in (0..steps).take_while(|_| !soak.is_over.load(Relaxed)) {
-            thread::sleep(Duration::from_millis(rng.u64(..10)));
-            meddle(soak, agent, &standing, &mut rng);
-        }
-        if is_cut_off {
-            soak.hub.unload(id);
-        }
-        is_ending.store(true, Relaxed);
-        let publishers = publishers.map(|thread| thread.join().expect("a panic ends the process"));
-        soak.hub.unload(id);
-        publishers
-    });
+pub struct Life<'a> {
+    soak: &'a Soak,
+    agent: Agent,
+    standing: Standing,
+    publishers: [Publisher; PUBLISHERS],
+    subscriber: JoinHandle<()>,
+    /// The latest `seq` of the life before.
+    last_seq: u64,
+    /// It is unloaded while its publishers are at work.
+    is_cut_off: bool,
+}
 
-    let (seen, counters) = (standing.audit(agent, &soak.totals), agent.counters());
-    assert_eq!(seen.by_publisher, publishers.each_ref().map(|publisher| publisher.accepted));
-    assert_eq!(seen.first_seq, last_seq + 1, "the first seq of a load");
-    assert_eq!(counters.published, seen.events);
-    assert_eq!(counters.published, agent.events_by_type().values().sum::<u64>());
-    assert_eq!(counters.last_seq, last_seq + seen.events + seen.skipped);
-    let refused = publishers.iter().map(|publisher| publisher.refused).sum();
-    // Handlers' events are dropped too, and a drop that races the unload has no `seq` to skip.
-    let least_skipped = if is_cut_off { 0 } else { refused };
-    assert!(counters.dropped >= refused, "{refused} refused, {counters:?}");
-    assert!(
-        (least_skipped..=counters.dropped).contains(&seen.skipped),
-        "{} skipped, {refused} refused, {counters:?}",
-        seen.skipped
-    );
-    soak.totals.loads.add(1);
-    soak.totals.published.add(counters.published);
-    soak.totals.dropped.add(counters.dropped);
-    soak.totals.dates_gone_back.add(seen.dates_gone_back);
-    counters.last_seq
+impl<'a> Life<'a> {
+    pub fn begin(soak: &'a Soak, id: &str, last_seq: u64, rng: &mut Rng) -> Self {
+        let builder = soak.hub.agent(id).replay_window(rng.usize(1..2000));
+        let (agent, standing) = Standing::load(builder);
+        let publishers = std::array::from_fn(|place| Publisher::new(&agent, place));
+        let (subscribed, rng) = (agent.clone(), rng.fork());
+        let subscriber = thread::spawn(move || readers::subscribe(&subscribed, rng));
+        Self { soak, agent, standing, publishers, subscriber, last_seq, is_cut_off: false }
+    }
+
+    /// Publishes, and meddles `steps` times or until the lap is over.
+    pub fn work(&mut self, steps: u64, mut rng: Rng) {
+        let (soak, is_cut_off, is_ending) = (self.soak, self.is_cut_off, &AtomicBool::new(false));
+        thread::scope(|threads| {
+            for publisher in &mut self.publishers {
+                let mut rng = rng.fork();
+                threads.spawn(move || {
+                    let mut is_open = true;
+                    while is_open && !is_ending.load(Relaxed) {
+                        let before = publisher.accepted.count;
+                        // A batch that an unload cuts off does not say how far it came.
+                        is_open = publisher.burst(&mut rng, !is_cut_off);
+                        soak.totals.accepted.add(publisher.accepted.count - before);
+                    }
+                });
+            }
+            for _ in (0..steps).take_while(|_| !soak.is_resting.load(Relaxed)) {
+                thread::sleep(Duration::from_millis(rng.u64(..10)));
+                meddle(soak, &self.agent, &self.standing, &mut rng);
+            }
+            if is_cut_off {
+                soak.hub.unload(self.agent.id());
+            }
+            is_ending.store(true, Relaxed);
+        });
+    }
+
+    /// Unloads the agent and audits it. Gives its latest `seq`.
+    pub fn end(self) -> u64 {
+        let Self { soak, agent, standing, publishers, subscriber, last_seq, is_cut_off } = self;
+        soak.hub.unload(agent.id());
+        subscriber.join().expect("a panic ends the process");
+
+        let (seen, counters) = (standing.audit(&agent, &soak.totals), agent.counters());
+        assert_eq!(seen.by_publisher, publishers.each_ref().map(|publisher| publisher.accepted));
+        assert_eq!(seen.first_seq, last_seq + 1, "the first seq of a load");
+        assert_eq!(counters.published, seen.events);
+        assert_eq!(counters.published, agent.events_by_type().values().sum::<u64>());
+        assert_eq!(counters.last_seq, last_seq + seen.events + seen.skipped);
+        let refused = publishers.iter().map(|publisher| publisher.refused).sum();
+        // Handlers' events are dropped too, and a drop that races the unload has no `seq` to skip.
+        let least_skipped = if is_cut_off { 0 } else { refused };
+        assert!(counters.dropped >= refused, "{refused} refused, {counters:?}");
+        assert!(
+            (least_skipped..=counters.dropped).contains(&seen.skipped),
+            "{} skipped, {refused} refused, {counters:?}",
+            seen.skipped
+        );
+        soak.totals.loads.add(1);
+        soak.totals.published.add(counters.published);
+        soak.totals.dropped.add(counters.dropped);
+        soak.totals.dates_gone_back.add(seen.dates_gone_back);
+        counters.last_seq
+    }
 }
 
 /// One of the things that a host does to a running agent.

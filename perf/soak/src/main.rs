@@ -1,6 +1,7 @@
 //! Works one hub from many threads for a long time. The first broken promise ends it with exit 1.
 
 mod life;
+mod memory;
 mod readers;
 mod taps;
 mod totals;
@@ -8,31 +9,27 @@ mod traffic;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::RecvTimeoutError::Disconnected;
+use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
-use cap::Cap;
 use clap::Parser;
 use fastrand::Rng;
-use mimalloc::MiMalloc;
 use umbilical::{Clock, Hub, StateFolder};
 
-use crate::life::Span;
+use crate::life::Life;
+use crate::memory::Lap;
 use crate::totals::Totals;
 
 const START_MS: u64 = 1_800_000_000_000;
 const DAY_MS: u64 = 86_400_000;
 const TICK: Duration = Duration::from_millis(10);
-/// Patience goes by ticks, so that a suspended process does not look like a stuck one.
-const STUCK_TICKS: u32 = 12_000;
-const REPORT_TICKS: usize = 3000;
-/// Memory takes a while to settle, so a shorter run says nothing about it.
-const MEMORY_TICKS: usize = 6000;
-/// About one full queue.
-const SLACK_MIB: usize = 3;
-
-#[global_allocator]
-static HEAP: Cap<MiMalloc> = Cap::new(MiMalloc, usize::MAX);
+const LAP: Duration = Duration::from_secs(20);
+/// Long enough for rings to shrink and idle handler threads to end.
+const REST: Duration = Duration::from_millis(2500);
+/// How long a lap may take to end.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs until both the time and the number of events have been reached.
 #[derive(Parser)]
@@ -40,7 +37,7 @@ struct Options {
     /// Fixes each thread's choices, but not how the threads interleave
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// The least time to run
+    /// The least time under load
     #[arg(long, default_value_t = 600)]
     seconds: u64,
     /// The least number of events to publish
@@ -52,7 +49,9 @@ struct Options {
 struct Soak {
     hub: Hub,
     totals: Totals,
-    is_over: AtomicBool,
+    clock: Clock,
+    /// Between laps.
+    is_resting: AtomicBool,
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -73,44 +72,62 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .stream_bytes(4 << 20)
         .drain_timeout(Duration::from_secs(3600))
         .build();
-    let soak = &Soak { hub, totals: Totals::default(), is_over: false.into() };
+    let soak = &Soak { hub, totals: Totals::default(), clock, is_resting: false.into() };
     let (mut rng, started) = (Rng::with_seed(options.seed), Instant::now());
-    let memory = thread::scope(|threads| {
-        let spans =
-            [("resident", Span::WholeRun), ("guest-a", Span::Brief), ("guest-b", Span::Brief)];
-        let lives = spans.map(|(id, span)| {
-            let rng = rng.fork();
-            threads.spawn(move || life::repeat(soak, id, span, rng))
-        });
+    let (lap_ended, ended_laps) = mpsc::channel();
+    thread::spawn(move || {
+        let mut outcomes = std::iter::repeat_with(|| ended_laps.recv_timeout(LAP + PATIENCE));
+        assert_eq!(outcomes.find_map(Result::err), Some(Disconnected), "the run is stuck");
+    });
+    let laps = thread::scope(|threads| {
         for _ in 0..2 {
             let rng = rng.fork();
             threads.spawn(move || readers::follow_stream(soak, rng));
         }
-        let memory = supervise(soak, &options, &clock, rng);
-        soak.is_over.store(true, Relaxed);
-        lives.into_iter().for_each(|life| life.join().expect("a panic ends the process"));
+        let laps = run_laps(soak, &options, &lap_ended, rng);
         assert!(soak.hub.shutdown(), "handlers outlasted the shutdown");
-        memory
+        laps
     });
     println!("seed {}, {:.0?}\n{:#?}", options.seed, started.elapsed(), soak.totals);
     let on_stream = soak.hub.stream(u64::MAX).cursor();
     assert_eq!(on_stream, soak.totals.published.get(), "events on the stream");
-    check_memory(memory);
+    memory::check(&laps);
     Ok(())
 }
 
-/// Bytes at each tick. An allocator keeps some of what is freed, so the two differ.
-#[derive(Default)]
-struct Memory {
-    allocated: Vec<usize>,
-    resident: Vec<usize>,
+/// One agent lives through all laps, which shows what leaks while it does.
+fn run_laps(soak: &Soak, options: &Options, lap_ended: &Sender<()>, mut rng: Rng) -> Vec<Lap> {
+    let mut resident = Life::begin(soak, "resident", 0, &mut rng);
+    let mut guests = [("guest-a", 0), ("guest-b", 0)];
+    let (mut laps, mut left) = (Vec::new(), Duration::from_secs(options.seconds));
+    while !left.is_zero() || soak.totals.accepted.get() < options.events {
+        let length = if left.is_zero() { LAP } else { left.min(LAP) };
+        left = left.saturating_sub(length);
+        soak.is_resting.store(false, Relaxed);
+        let mut lap = thread::scope(|threads| {
+            let (resident, resident_rng) = (&mut resident, rng.fork());
+            threads.spawn(move || resident.work(u64::MAX, resident_rng));
+            for (id, last_seq) in &mut guests {
+                let rng = rng.fork();
+                threads.spawn(move || *last_seq = life::come_and_go(soak, id, *last_seq, rng));
+            }
+            supervise(soak, length, rng.fork())
+        });
+        soak.hub.flush().expect("no tap is durable");
+        thread::sleep(REST);
+        lap.note_rest();
+        eprintln!("{} events; {lap}", soak.totals.accepted.get());
+        laps.push(lap);
+        lap_ended.send(()).expect("the watchdog outlives the run");
+    }
+    resident.end();
+    laps
 }
 
-/// Moves the clock until the run is long enough.
-fn supervise(soak: &Soak, options: &Options, clock: &Clock, mut rng: Rng) -> Memory {
-    let (started, mut memory) = (Instant::now(), Memory::default());
-    let (mut events, mut quiet_ticks) = (0, 0);
-    while started.elapsed().as_secs() < options.seconds || events < options.events {
+/// Moves the clock and watches memory, then ends the lap.
+fn supervise(soak: &Soak, length: Duration, mut rng: Rng) -> Lap {
+    let (started, mut lap, clock) = (Instant::now(), Lap::default(), &soak.clock);
+    while started.elapsed() < length {
         thread::sleep(TICK);
         clock.advance(TICK);
         match rng.u8(..100) {
@@ -118,30 +135,8 @@ fn supervise(soak: &Soak, options: &Options, clock: &Clock, mut rng: Rng) -> Mem
             1 => clock.set_date(START_MS - 365 * DAY_MS + rng.u64(..730 * DAY_MS)),
             _ => {}
         }
-        let before = std::mem::replace(&mut events, soak.totals.accepted.get());
-        quiet_ticks = if events == before { quiet_ticks + 1 } else { 0 };
-        assert!(quiet_ticks < STUCK_TICKS, "nothing is being published");
-        let resident = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem);
-        memory.allocated.push(HEAP.allocated());
-        memory.resident.push(resident);
-        if memory.resident.len().is_multiple_of(REPORT_TICKS) {
-            eprintln!("{:.0?}: {events} events, {} MiB", started.elapsed(), resident >> 20);
-        }
+        lap.note_load();
     }
-    memory
-}
-
-fn check_memory(Memory { allocated, resident }: Memory) {
-    if resident.len() < MEMORY_TICKS {
-        return println!("too short a run to judge memory");
-    }
-    let quarter = resident.len() / 4;
-    for (kind, mut bytes) in [("allocated", allocated), ("resident", resident)] {
-        // Queues fill and empty with the traffic, but a leak raises the low points.
-        let low = |bytes: &mut [usize]| *bytes.select_nth_unstable(quarter / 100).1 >> 20;
-        let mib: Vec<_> = bytes.chunks_exact_mut(quarter).map(low).collect();
-        println!("{kind} MiB at the low points of each quarter of the run: {mib:?}");
-        assert!(mib[3] > 0, "this system does not tell a process its memory");
-        assert!(mib[3] <= mib[1] + (mib[1] / 4).max(SLACK_MIB), "{kind} memory grows");
-    }
+    soak.is_resting.store(true, Relaxed);
+    lap
 }

@@ -177,7 +177,7 @@ fn fail_at_times(event: &Event, _: &TapContext) -> HandlerResult {
 }
 
 fn dawdle(event: &Event, _: &TapContext) -> HandlerResult {
-    if event.seq().is_multiple_of(128) {
+    if event.seq().is_multiple_of(1024) {
         thread::sleep(Duration::from_millis(20));
     }
     Ok(())
