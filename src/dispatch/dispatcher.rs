@@ -9,11 +9,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Sequencer;
-use super::rounds::{Desk, Due, Rounds, TIDY_PERIOD};
+use super::rounds::{Desk, Rounds, TIDY_PERIOD};
 use crate::clock::Clock;
 use crate::ring::{Bell, Cord};
 use crate::sync::lock;
-use crate::tap::{Next, Pool, StandIn};
+use crate::tap::{Due, Pool, StandIn};
 use crate::wait::linger;
 
 /// The pause in a flood, which is spent awake.
@@ -28,8 +28,7 @@ pub(crate) struct Dispatcher {
 }
 
 struct Duty {
-    /// With what their last step asked for.
-    rounds: Mutex<(Rounds, Due)>,
+    rounds: Mutex<Rounds>,
     bell: Arc<Bell>,
     spin: bool,
 }
@@ -41,8 +40,7 @@ impl Dispatcher {
         let run = move || receive.recv().map(|(duty, pool)| duty.run(&pool));
         let thread = Pool::spawn("umbilical", run).expect("failed to spawn thread");
         let (bell, desk) = (Arc::new(Bell::new(thread)), Arc::default());
-        let rounds =
-            Mutex::new((Rounds::new(bell.clone(), Arc::clone(&desk), clock, spin), Due::WhenRung));
+        let rounds = Mutex::new(Rounds::new(bell.clone(), Arc::clone(&desk), clock, spin));
         let duty = Arc::new(Duty { rounds, bell, spin });
         let pool = Pool::new(cores, Arc::downgrade(&duty) as _);
         let _ = send.send((duty.clone(), pool.clone()));
@@ -72,18 +70,11 @@ impl Duty {
                 thread::park_timeout(left);
                 continue;
             }
-            let due = {
-                let (rounds, due) = &mut *lock(&self.rounds);
-                *due = rounds.step(now);
-                *due
-            };
+            let due = lock(&self.rounds).step(now);
             let handlers_wait = pool.supervise(now);
             match due {
-                Due::Now => {}
-                Due::Shortly | Due::Soon if self.spin => std::hint::spin_loop(),
-                Due::Shortly => _ = linger(BREATH, || false),
-                Due::Soon => thread::park_timeout(NAP),
-                _ if handlers_wait => thread::park_timeout(NAP),
+                Due::Now | Due::Shortly | Due::Soon => self.pause_between_steps(due, nap),
+                _ if handlers_wait => nap(),
                 Due::AfterStall => thread::park_timeout(STALLED_NAP),
                 Due::Tidying => self.bell.sleep(|| thread::park_timeout(TIDY_PERIOD)),
                 Due::WhenRung => self.bell.sleep(thread::park),
@@ -91,31 +82,28 @@ impl Duty {
             }
         }
     }
+
+    fn pause_between_steps(&self, due: Due, nap: impl FnOnce()) {
+        match due {
+            Due::Now => {}
+            _ if self.spin => std::hint::spin_loop(),
+            Due::Shortly => _ = linger(BREATH, || false),
+            _ => nap(),
+        }
+    }
+}
+
+fn nap() {
+    thread::park_timeout(NAP);
 }
 
 impl StandIn for Duty {
-    fn step(&self, now: Instant) -> Next {
-        let (rounds, due) = &mut *lock(&self.rounds);
-        // After any other answer the dispatcher may be asleep, and could not watch a stand-in.
-        if *due <= Due::Soon {
-            *due = rounds.step(now);
-        }
-        match due {
-            Due::Now => Next::Behind,
-            Due::Shortly => Next::Shortly,
-            Due::Soon => Next::Soon,
-            _ => Next::HandBack,
-        }
+    fn step(&self, now: Instant) -> Due {
+        lock(&self.rounds).step_if_busy(now)
     }
 
-    fn pause(&self, next: Next) {
-        match next {
-            Next::Shortly if !self.spin => _ = linger(BREATH, || false),
-            Next::Soon if !self.spin => {
-                self.bell.nap_in_sleepers_place(|| thread::park_timeout(NAP))
-            }
-            _ => {}
-        }
+    fn pause(&self, due: Due) {
+        self.pause_between_steps(due, || self.bell.nap_in_sleepers_place(nap));
     }
 
     fn hand_back(&self) {

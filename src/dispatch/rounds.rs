@@ -9,6 +9,7 @@ use crate::clock::{Anchor, Clock};
 use crate::event::Index;
 use crate::ring::{Bell, Cord, Flags};
 use crate::sync::lock;
+use crate::tap::Due;
 
 /// How long an agent is polled after its last event: when napping, and when spinning.
 const WATCH: Duration = Duration::from_millis(3);
@@ -55,22 +56,6 @@ struct Seat {
     is_untidy: bool,
 }
 
-/// When the next step is due, soonest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Due {
-    Now,
-    /// Traffic is so heavy that a nap could fill a ring.
-    Shortly,
-    /// Traffic is recent.
-    Soon,
-    /// Events wait for the store to reserve their numbers.
-    AfterStall,
-    /// When the bell rings, or it is time to tidy.
-    Tidying,
-    WhenRung,
-    Never,
-}
-
 pub(super) struct Rounds {
     bell: Arc<Bell>,
     desk: Arc<Mutex<Desk>>,
@@ -90,6 +75,8 @@ pub(super) struct Rounds {
     /// The place in `watched` whose turn is next, and what the round so far asks for.
     next: usize,
     due: Due,
+    /// What the latest step asked for.
+    asked: Due,
     closed: bool,
 }
 
@@ -111,12 +98,23 @@ impl Rounds {
             untidy: Vec::new(),
             next: 0,
             due: Due::WhenRung,
+            asked: Due::WhenRung,
             closed: false,
         }
     }
 
-    /// Gives watched agents their turns, to the end of the round or of a step.
     pub fn step(&mut self, now: Instant) -> Due {
+        self.asked = self.give_turns(now);
+        self.asked
+    }
+
+    /// After traffic has ended the dispatcher may be asleep, and could not watch a stand-in.
+    pub fn step_if_busy(&mut self, now: Instant) -> Due {
+        if self.asked.is_busy() { self.step(now) } else { self.asked }
+    }
+
+    /// Gives watched agents their turns, to the end of the round or of a step.
+    fn give_turns(&mut self, now: Instant) -> Due {
         if self.bell.answer() {
             self.answer_bell(now);
         }

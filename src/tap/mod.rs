@@ -32,5 +32,5 @@ pub(crate) use router::Router;
 pub use setback::HandlerError;
 pub(crate) use setback::{Cause, Setback};
 pub use spec::{Tap, TapError};
-pub(crate) use stand_in::{Next, StandIn};
+pub(crate) use stand_in::{Due, StandIn};
 pub use subscription::Subscription;

@@ -12,7 +12,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
-use super::stand_in::{Next, Post, QUICK, Spent, StandIn};
+use super::stand_in::{Due, Post, QUICK, Spent, StandIn};
 use crate::sync::lock;
 
 /// How long the line may stand still, and so what makes a handler slow.
@@ -158,7 +158,7 @@ impl Pool {
     /// Empties the line, and stands in for as long as that stays quick.
     fn serve<'a>(self: &'a Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
         let me = thread::current().id();
-        let (mut next, mut stepped) = (Next::First, Instant::now());
+        let (mut due, mut stepped) = (None, Instant::now());
         loop {
             let began = Instant::now();
             let mut now = began;
@@ -169,18 +169,18 @@ impl Pool {
                 (state, now) = self.run(state, task, now);
             }
             let spent = Spent { in_steps: began - stepped, in_handlers: now - began };
-            if !state.post.ask(me, now, next, spent) {
+            if !state.post.ask(me, now, due, spent) {
                 self.hand_back(&mut state, me);
                 return state;
             }
             (state.last_move, state.last_empty) = (now, now);
             let epoch = state.epoch;
             drop(state);
-            next = self.dispatcher.upgrade().map_or(Next::HandBack, |dispatcher| {
-                dispatcher.pause(next);
+            due = Some(self.dispatcher.upgrade().map_or(Due::Never, |dispatcher| {
+                due.inspect(|&due| dispatcher.pause(due));
                 stepped = Instant::now();
                 dispatcher.step(stepped)
-            });
+            }));
             state = lock(&self.state);
             state.serving += usize::from(state.epoch != epoch);
         }

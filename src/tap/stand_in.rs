@@ -19,23 +19,33 @@ const VACANCY: Duration = Duration::from_millis(100);
 /// The dispatcher's work, as a thread of the pool does it.
 pub(crate) trait StandIn: Send + Sync {
     /// Routes some events.
-    fn step(&self, now: Instant) -> Next;
+    fn step(&self, now: Instant) -> Due;
 
-    fn pause(&self, next: Next);
+    fn pause(&self, due: Due);
 
     fn hand_back(&self);
 }
 
-/// When a stand-in's next step is due.
-#[derive(Clone, Copy)]
-pub(crate) enum Next {
-    /// It has taken none yet.
-    First,
-    Behind,
-    /// It has caught up with a flood.
+/// When a dispatcher's next step is due, soonest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Due {
+    Now,
+    /// Traffic is so heavy that a nap could fill a ring.
     Shortly,
+    /// Traffic is recent.
     Soon,
-    HandBack,
+    /// Events wait for the store to reserve their numbers.
+    AfterStall,
+    /// When the bell rings, or it is time to tidy.
+    Tidying,
+    WhenRung,
+    Never,
+}
+
+impl Due {
+    pub fn is_busy(self) -> bool {
+        self <= Self::Soon
+    }
 }
 
 /// Where a thread's time went since it last asked for the post.
@@ -55,13 +65,14 @@ pub(super) struct Post {
 }
 
 impl Post {
-    /// Takes or keeps the post, if that is wise, for one more step.
-    pub fn ask(&mut self, me: ThreadId, now: Instant, next: Next, spent: Spent) -> bool {
+    /// Takes or keeps the post, if that is wise, for one more step. `due` is from the last step
+    /// that this thread took, if it has.
+    pub fn ask(&mut self, me: ThreadId, now: Instant, due: Option<Due>, spent: Spent) -> bool {
         if self.holder.is_some_and(|(holder, _)| holder != me) {
             return false;
         }
         let mut total = std::mem::take(&mut self.while_behind);
-        if matches!(next, Next::Behind) {
+        if due == Some(Due::Now) {
             total.in_steps += spent.in_steps;
             total.in_handlers += spent.in_handlers;
             if total.in_steps + total.in_handlers < BACKLOG_TRIAL {
@@ -71,14 +82,14 @@ impl Post {
             }
         }
         // In a flood, a long call more often means that the thread lost its core for a while.
-        if matches!(next, Next::Soon) && spent.in_handlers > QUICK {
+        if due == Some(Due::Soon) && spent.in_handlers > QUICK {
             self.vacant_until = Some(now + VACANCY);
         }
-        let is_granted = !matches!(next, Next::HandBack)
+        let is_granted = due.is_none_or(Due::is_busy)
             && spent.in_handlers <= QUICK
             && self.vacant_until.is_none_or(|until| now > until);
         if is_granted {
-            let term = if matches!(next, Next::Behind | Next::Shortly) { FLOOD_TERM } else { TERM };
+            let term = if matches!(due, Some(Due::Now | Due::Shortly)) { FLOOD_TERM } else { TERM };
             self.holder = Some((me, now + term));
         }
         is_granted
@@ -102,6 +113,9 @@ mod tests {
 
     use super::*;
 
+    const SOON: Option<Due> = Some(Due::Soon);
+    const BEHIND: Option<Due> = Some(Due::Now);
+
     fn spent(in_steps: u64, in_handlers: u64) -> Spent {
         let [in_steps, in_handlers] = [in_steps, in_handlers].map(Duration::from_micros);
         Spent { in_steps, in_handlers }
@@ -111,8 +125,8 @@ mod tests {
     fn one_thread_holds_the_post_until_it_is_overdue() {
         let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
         let other = thread::spawn(|| ()).thread().id();
-        assert!(post.ask(me, now, Next::Soon, spent(5, 5)));
-        assert!(!post.ask(other, now, Next::Soon, spent(5, 5)));
+        assert!(post.ask(me, now, SOON, spent(5, 5)));
+        assert!(!post.ask(other, now, SOON, spent(5, 5)));
         assert_eq!(post.time_left(now + QUICK), Some(TERM - QUICK));
         assert_eq!(post.time_left(now + TERM), None);
         assert!(!post.resign(me));
@@ -121,23 +135,19 @@ mod tests {
     #[test]
     fn a_slow_call_in_light_traffic_is_remembered() {
         let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
-        assert!(!post.ask(me, now, Next::Soon, spent(5, 300)));
-        assert!(!post.ask(me, now + VACANCY / 2, Next::Soon, spent(5, 5)));
-        assert!(post.ask(me, now + VACANCY * 2, Next::Soon, spent(5, 5)));
+        assert!(!post.ask(me, now, SOON, spent(5, 300)));
+        assert!(!post.ask(me, now + VACANCY / 2, SOON, spent(5, 5)));
+        assert!(post.ask(me, now + VACANCY * 2, SOON, spent(5, 5)));
     }
 
     #[test]
     fn only_a_lasting_backlog_is_blamed_on_handlers() {
         let (mut post, now, me) = (Post::default(), Instant::now(), thread::current().id());
-        let mut ask = |now, next, spent| post.ask(me, now, next, spent);
-        assert!((0..100).all(|_| ask(now, Next::Soon, spent(5, 90))));
-        assert!((0..1000).all(|n| ask(
-            now,
-            Next::Behind,
-            spent(5, if n % 50 == 0 { 90 } else { 5 })
-        )));
-        assert!(!(0..100).all(|_| ask(now, Next::Behind, spent(5, 90))));
-        assert!(!ask(now, Next::Behind, spent(5, 5)));
-        assert!(ask(now + 2 * VACANCY, Next::Behind, spent(5, 5)));
+        let mut ask = |now, due, spent| post.ask(me, now, due, spent);
+        assert!((0..100).all(|_| ask(now, SOON, spent(5, 90))));
+        assert!((0..1000).all(|n| ask(now, BEHIND, spent(5, if n % 50 == 0 { 90 } else { 5 }))));
+        assert!(!(0..100).all(|_| ask(now, BEHIND, spent(5, 90))));
+        assert!(!ask(now, BEHIND, spent(5, 5)));
+        assert!(ask(now + 2 * VACANCY, BEHIND, spent(5, 5)));
     }
 }
