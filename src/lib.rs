@@ -9,7 +9,7 @@
 //! ```
 #![doc = include_str!("../examples/embed.rs")]
 //! ```
-#![warn(missing_docs)]
+#![warn(missing_debug_implementations, missing_docs)]
 
 mod agent;
 mod assemble;

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use super::Hub;
 use crate::agent::{Agent, CodeTap, LoadError};
 use crate::config::AgentConfig;
@@ -42,5 +44,11 @@ impl<'a> AgentBuilder<'a> {
     /// Starts the agent, and emits `agent.loaded`.
     pub fn load(self) -> Result<Agent, LoadError> {
         self.hub.load_with(self.config, self.taps)
+    }
+}
+
+impl fmt::Debug for AgentBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("AgentBuilder").field("id", &self.config.id).finish_non_exhaustive()
     }
 }

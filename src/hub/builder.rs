@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Duration;
@@ -187,5 +188,11 @@ where
 
     fn name(&self) -> Option<&str> {
         Some(&self.name)
+    }
+}
+
+impl fmt::Debug for HubBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("HubBuilder").field("state", &self.state).finish_non_exhaustive()
     }
 }

@@ -30,6 +30,7 @@ pub trait Sealed {
 }
 
 /// A valid payload, on its way to the ring.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
 pub struct Checked<'a> {
     /// A stand-in if there is a `large`.
     pub(super) inline: Payload<'a>,

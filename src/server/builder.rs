@@ -1,4 +1,4 @@
-use std::fmt::Write as _;
+use std::fmt::{self, Write as _};
 use std::io;
 use std::sync::Arc;
 use std::thread;
@@ -95,4 +95,10 @@ fn random_hex<const BYTES: usize>() -> io::Result<String> {
     let mut hex = String::new();
     bytes.iter().for_each(|byte| _ = write!(hex, "{byte:02x}"));
     Ok(hex)
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("ServerBuilder").field("hosts", &self.hosts).finish_non_exhaustive()
+    }
 }

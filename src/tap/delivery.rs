@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::time::Duration;
@@ -92,6 +92,12 @@ impl TapContext<'_> {
     /// The same ability, to take to another thread or task.
     pub fn emitter(&self) -> Emitter {
         self.outlet.scope.caused_by(self.event).emitter()
+    }
+}
+
+impl fmt::Debug for TapContext<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("TapContext").field(&self.outlet.name).finish()
     }
 }
 
