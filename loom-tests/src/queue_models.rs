@@ -19,7 +19,11 @@ impl Wake for Wakeup {
 fn produce(queue: &Queue<u64>) {
     for count in [1, 2, 4] {
         let turned_away = TurnedAway { rate_limited: 1, loop_cut: 0 };
-        queue.push(Some(Parcel { events: count, count, bytes: 10 }), turned_away, false);
+        queue.push(
+            Some(Parcel { events: count, count, bytes: 10, has_caused: false }),
+            turned_away,
+            false,
+        );
     }
     queue.close();
 }

@@ -18,8 +18,8 @@ pub(crate) async fn flush(ledgers: &[&Arc<Ledger>]) -> Result<(), CommitError> {
 
 /// Waits for the handlers of the chosen taps, a durable tap's for as long as it gets anywhere.
 ///
-/// Each round sees one more link of every chain handled. What handlers emit no deeper than that
-/// answers later events, which would keep a busy agent's flush waiting for nothing.
+/// Each round sees one more link of every chain handled. An event that is not that deep belongs to a
+/// later chain, and waiting for those would never end on a busy agent.
 pub(super) async fn catch_up(ledgers: &[&Arc<Ledger>], is_awaited: impl Fn(&Outlet) -> bool) {
     let mut seen: Vec<_> = ledgers.iter().map(|_| None).collect();
     for depth in 0..=MAX_CHAIN + 1 {
@@ -41,7 +41,7 @@ pub(super) async fn catch_up(ledgers: &[&Arc<Ledger>], is_awaited: impl Fn(&Outl
                 ledger.finished().await;
             }
             let handlers = ledger.handlers().into_iter().filter(|outlet| is_awaited(outlet));
-            goals.extend(handlers.map(Outlet::caught_up));
+            goals.extend(handlers.map(|outlet| outlet.caught_up(depth > 0)));
         }
         for goal in goals {
             goal.await;

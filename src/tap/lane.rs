@@ -53,9 +53,9 @@ pub(crate) struct Lane {
 pub(super) struct Survey<'a> {
     pub batch: &'a Arc<Batch>,
     pub weight: usize,
-    /// Events whose source is a lambda, and events at the end of a chain. Most batches have none.
+    /// Events whose source is a lambda, and events that a handler caused. Most batches have none.
     pub from_lambdas: Option<Selection>,
-    pub deep: Option<Selection>,
+    pub caused: Option<Selection>,
     pub clock: &'a Clock,
     pub follow_timestamps: bool,
     /// This is `agent.unloaded`, which no bucket or full queue may keep from a tap.
@@ -152,9 +152,9 @@ impl Lane {
         if selection.is_empty() {
             return;
         }
-        if let Some(deep) = &survey.deep {
+        if let Some(caused) = &survey.caused {
             let is_cut = |index| batch.record(index).header.depth() >= self.cut_depth;
-            turned_away.loop_cut = selection.reject(deep, is_cut);
+            turned_away.loop_cut = selection.reject(caused, is_cut);
         }
         if let Some(bucket) = self.bucket.as_mut().filter(|_| !survey.is_last) {
             turned_away.rate_limited = selection.reject(&selection.clone(), |index| {
@@ -168,6 +168,7 @@ impl Lane {
     }
 
     fn parcel(&self, survey: &Survey, selection: Selection) -> Parcel<Events> {
+        let has_caused = survey.caused.as_ref().is_some_and(|it| !selection.common(it).is_empty());
         let mut events = Events::new(survey.batch.clone(), selection);
         let mut bytes = survey.weight;
         // A tap that lags must not fill its queue with the events that it did not ask for.
@@ -180,7 +181,7 @@ impl Lane {
                 bytes = events.batch.weight();
             }
         }
-        Parcel { count: events.len() as u64, events, bytes }
+        Parcel { count: events.len() as u64, events, bytes, has_caused }
     }
 }
 

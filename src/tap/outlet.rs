@@ -159,15 +159,14 @@ impl Outlet {
         resume.into_iter().for_each(|resume| resume());
     }
 
-    /// Waits until the handler is done with all that has matched at this call, or is durable and
-    /// stuck.
-    pub fn caught_up(self: Arc<Self>) -> impl Future<Output = ()> {
-        let start = self.queue.tally();
-        let handled = start.delivered + start.failed + start.queued;
+    /// Waits until the handler has reached the [goal](Queue::goal) that it has at this call, or is
+    /// durable and stuck.
+    pub fn caught_up(self: Arc<Self>, only_caused: bool) -> impl Future<Output = ()> {
+        let goal = self.queue.goal(only_caused);
         async move {
             let is_done = || {
                 let now = self.queue.tally();
-                let is_done = now.queued == 0 || now.delivered + now.failed >= handled;
+                let is_done = now.queued == 0 || now.delivered + now.failed >= goal;
                 let is_stuck = || self.is_stalled() || self.cannot_commit() || self.is_finished();
                 (is_done || is_stuck() || !self.can_be_waited_for()).then_some(())
             };

@@ -22,6 +22,8 @@ struct State<T> {
     /// `queued` here counts all that was ever let in and not discarded since.
     tally: Tally,
     admitted: u64,
+    /// What `tally.queued` was after the latest parcel with a caused event.
+    caused_until: u64,
     /// Present only while the consumer waits, so it is woken once.
     consumer: Option<Waker>,
     closed: bool,
@@ -39,6 +41,8 @@ pub(crate) struct Parcel<T> {
     pub events: T,
     pub count: u64,
     pub bytes: usize,
+    /// Whether a handler caused any of them.
+    pub has_caused: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -76,6 +80,7 @@ impl<T> Queue<T> {
             bytes: 0,
             tally: Tally::default(),
             admitted: 0,
+            caused_until: 0,
             consumer: None,
             closed: false,
         };
@@ -98,6 +103,9 @@ impl<T> Queue<T> {
         }
         state.tally.queued += count;
         state.admitted += count;
+        if parcel.has_caused {
+            state.caused_until = state.tally.queued;
+        }
         state.bytes += parcel.bytes;
         state.parcels.push_back(parcel);
         let bytes = state.bytes;
@@ -180,9 +188,17 @@ impl<T> Queue<T> {
 
     /// For events that were waiting elsewhere before there was this queue.
     pub fn count_inherited(&self, events: u64) {
-        let tally = &mut lock(&self.state).tally;
-        tally.matched += events;
-        tally.queued += events;
+        let mut state = lock(&self.state);
+        state.tally.matched += events;
+        state.tally.queued += events;
+        state.caused_until += events;
+    }
+
+    /// How many events will have been delivered or have failed once those here now have, or with
+    /// `only_caused` the last one that a handler caused.
+    pub fn goal(&self, only_caused: bool) -> u64 {
+        let state = lock(&self.state);
+        if only_caused { state.caused_until } else { state.tally.queued }
     }
 
     pub fn level(&self) -> Level {

@@ -12,7 +12,6 @@ use super::{Lane, Outlet};
 use crate::clock::Clock;
 use crate::event::{Batch, Record, Selection};
 use crate::filter::WhenSet;
-use crate::publish::MAX_CHAIN;
 
 /// Hosts can make up types without end, so the table starts over at this size.
 const MAX_ROUTES: usize = 1024;
@@ -31,7 +30,7 @@ pub(crate) struct Router<N> {
     busy_routes: Vec<usize>,
     busy_lanes: Busy,
     from_lambdas: Option<Selection>,
-    deep: Option<Selection>,
+    caused: Option<Selection>,
 }
 
 struct Route<N> {
@@ -79,7 +78,7 @@ impl<N: Copy> Router<N> {
             busy_routes: Vec::new(),
             busy_lanes: Busy::default(),
             from_lambdas: None,
-            deep: None,
+            caused: None,
         }
     }
 
@@ -122,8 +121,8 @@ impl<N: Copy> Router<N> {
         if record.header.is_from_lambda() {
             self.from_lambdas.get_or_insert_default().insert(index);
         }
-        if record.header.depth() >= MAX_CHAIN {
-            self.deep.get_or_insert_default().insert(index);
+        if record.header.depth() > 0 {
+            self.caused.get_or_insert_default().insert(index);
         }
         let route = &mut self.routes[route_index];
         route.events.insert(index);
@@ -135,7 +134,7 @@ impl<N: Copy> Router<N> {
 
     /// Forgets the events that were sorted, whose batch will not be delivered.
     pub fn discard(&mut self) {
-        (self.from_lambdas, self.deep) = (None, None);
+        (self.from_lambdas, self.caused) = (None, None);
         self.busy_routes.clear();
         self.forget_routes();
     }
@@ -216,7 +215,7 @@ impl<N: Copy> Router<N> {
             batch,
             weight: batch.weight(),
             from_lambdas: self.from_lambdas.take(),
-            deep: self.deep.take(),
+            caused: self.caused.take(),
             clock,
             follow_timestamps: self.follow_timestamps,
             is_last,

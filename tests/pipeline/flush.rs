@@ -1,9 +1,11 @@
 use std::pin::pin;
-use std::sync::mpsc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use umbilical::{Hub, Tap};
+use umbilical::{Agent, Hub, Tap};
 
 use crate::support::*;
 
@@ -12,36 +14,49 @@ fn on(event_type: &str) -> Tap {
 }
 
 /// Returns when all that has been published is in the taps' queues.
-fn sequence(agent: &umbilical::Agent) {
+fn sequence(agent: &Agent) {
     futures::executor::block_on(agent.batch().publish_confirmed()).unwrap();
 }
 
-#[test]
-fn a_flush_does_not_chase_the_answers_to_later_events() {
+/// How many ticks a flush takes while a handler that answers each always has one more in hand.
+fn ticks_to_flush(tap: Tap) -> u64 {
     let (_hub, agent) = hub_with_agent();
     let (allow, allowed) = mpsc::channel();
+    let handled = Arc::new(AtomicU64::new(0));
+    let count = handled.clone();
     agent
-        .tap(on("custom.tick"), move |_, context| {
-            allowed.recv()?;
-            Ok(context.emit("custom.answer", "{}")?)
+        .tap(tap.exclude_own_origin(false), move |event, context| {
+            if event.event_type() == "custom.tick" {
+                count.fetch_add(1, Relaxed);
+                allowed.recv()?;
+                context.emit("custom.answer", "{}")?;
+            }
+            Ok(())
         })
         .unwrap();
     agent.publish("custom.tick", "{}").unwrap();
+    eventually("the first tick is in hand", || handled.load(Relaxed) == 1);
     let (mut flush, mut ticks) = (pin!(agent.flush_async()), 0);
     let mut is_flushed = || {
-        (0..2).any(|_| {
+        (0..3).any(|_| {
             sequence(&agent);
             flush.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready()
         })
     };
-    // The handler always has one more tick in hand.
     while !is_flushed() {
         ticks += 1;
         agent.publish("custom.tick", "{}").unwrap();
         allow.send(()).unwrap();
-        eventually("a tick is handled", || counters(&agent, "custom.tick").delivered == ticks);
+        eventually("the next tick is in hand", || handled.load(Relaxed) > ticks);
     }
-    assert_eq!(ticks, 2, "the first tick, and the one that was queued with its answer");
+    ticks
+}
+
+#[test]
+fn a_flush_does_not_chase_later_events_and_their_answers() {
+    assert_eq!(ticks_to_flush(on("custom.tick")), 1);
+    // The first answer is queued behind the second tick, and may be delivered with the third.
+    assert!(ticks_to_flush(custom("also answers")) <= 3);
 }
 
 #[test]
