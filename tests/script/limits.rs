@@ -117,3 +117,20 @@ fn neither_other_taps_nor_a_shutdown_wait_for_a_stuck_script() {
     assert!(!rig.hub.shutdown());
     eventually(|| rig.counters("spin").queued + rig.counters("stuck").queued == 0);
 }
+
+#[test]
+fn a_timer_that_an_unload_cuts_off_has_not_timed_out() {
+    for bad in ["for (;;);", STUCK] {
+        let source =
+            format!("export const on = () => void setTimeout(() => {{ out('in'); {bad} }})");
+        let hub = Hub::builder().drain_timeout(Duration::from_millis(100));
+        let rig = Rig::script_on(hub, timeout(3_600_000), &source);
+        rig.send(json!({}));
+        eventually(|| rig.outputs() == ["in"]);
+        rig.hub.unload("a");
+        // Nothing marks the end of the engine's thread, or of the watchdog's grace.
+        std::thread::sleep(Duration::from_millis(500));
+        let logs = rig.agent.logs();
+        assert!(!logs.iter().any(|entry| entry.message.starts_with("[t]")), "{bad}: {logs:?}");
+    }
+}

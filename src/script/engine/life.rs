@@ -68,13 +68,18 @@ impl Life {
 
     /// Ends the life, without waiting for its thread.
     pub fn end(&self, reason: &str) {
-        self.watch.halt();
         let mut desk = lock(&self.desk);
         desk.ended.get_or_insert_with(|| reason.into());
+        // Under the lock, so that the thread that this interrupts finds the reason.
+        self.watch.halt();
         let leftovers = (desk.resting.take(), desk.job.take());
         drop((desk, leftovers));
         self.has_mail.notify_one();
         self.has_report.notify_one();
+    }
+
+    pub(super) fn ending(&self) -> Option<String> {
+        lock(&self.desk).ended.clone()
     }
 
     pub(super) fn is_alive(&self) -> bool {

@@ -343,6 +343,9 @@ impl<'a, 'js> Session<'a, 'js> {
         match self.life.watch.leave() {
             Exit::InTime => result,
             Exit::GivenUp => Err(Failure::fatal(self.timed_out())),
+            Exit::Interrupted if let Some(reason) = self.life.ending() => {
+                Err(Failure::fatal(reason))
+            }
             Exit::Interrupted => {
                 let Failure { message, is_fatal } =
                     result.err().unwrap_or(Failure { message: String::new(), is_fatal: false });

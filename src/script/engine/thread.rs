@@ -133,7 +133,10 @@ impl Life {
         let Script { stuck, world, .. } = &*self.script;
         stuck.fetch_add(1, Relaxed);
         world.commons.stuck.fetch_add(1, Relaxed);
-        let is_unheard = desk.ended.is_none() && !self.is_in_call.load(Acquire);
+        if desk.ended.is_some() {
+            return true;
+        }
+        let is_unheard = !self.is_in_call.load(Acquire);
         drop(desk);
         let timeout_ms = world.settings().timeout.as_millis();
         let reason = format!("timed out after {timeout_ms} ms, inside a built-in function");
