@@ -10,6 +10,9 @@ use crossbeam_utils::CachePadded;
 
 const TRIPS: u32 = 20;
 const TIME: Duration = Duration::from_millis(5);
+/// A run this slow shows that the threads take turns on one core, which is worth waiting out.
+const SHARED_CORE: Duration = Duration::from_millis(1);
+const LONGEST_TIME: Duration = Duration::from_millis(500);
 
 /// Nanoseconds for a cache line to go to another thread and back. The best of several runs counts,
 /// as a new thread may start out on this one's core.
@@ -24,7 +27,7 @@ pub fn round_trip() -> f64 {
             }
         });
         let (started, mut best) = (Instant::now(), Duration::MAX);
-        while started.elapsed() < TIME {
+        while started.elapsed() < if best < SHARED_CORE { TIME } else { LONGEST_TIME } {
             let run = Instant::now();
             for _ in 0..TRIPS {
                 is_away.store(true, Release);

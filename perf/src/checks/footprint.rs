@@ -12,8 +12,8 @@ use crate::job::{Job, Shape};
 use crate::ours::{Setup, carry_everything};
 use crate::workload;
 
-/// Long enough for the hub to park, and for it and the allocator to give memory back.
-const QUIET: Duration = Duration::from_secs(2);
+/// Long enough for the hub to park, its idle threads to end, and memory to be given back.
+const QUIET: Duration = Duration::from_secs(3);
 
 /// A number from the kernel's page on this process; sizes are in KiB.
 fn status(name: &str) -> Result<f64> {
