@@ -10,10 +10,12 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 use crossbeam_utils::CachePadded;
+use umbilical::{Outline, Payload};
 
 use super::Figure;
 use crate::contest::Spread;
 use crate::round_trip::round_trip;
+use crate::workload::{self, Events};
 
 const TRIES: usize = 11;
 const MANY: u64 = 1_000_000;
@@ -25,7 +27,7 @@ pub fn floors() -> Result<Vec<Figure>> {
         let (from, mut to) = (vec![1u8; bytes], vec![2u8; bytes]);
         move || Ok(nanos_each(times, || black_box(&mut to).copy_from_slice(black_box(&from))))
     };
-    let mut large_copy = copy(256 << 20, 1);
+    let (mut large_copy, mix) = (copy(256 << 20, 1), workload::mix());
     [
         median("ns to read the processor's counter", || Ok(nanos_each(MANY, || clock.raw()))),
         median("ns to read the system's clock", || Ok(nanos_each(MANY, SystemTime::now))),
@@ -33,6 +35,7 @@ pub fn floors() -> Result<Vec<Figure>> {
         median("ns for an atomic add while another thread adds too", || Ok(beside(add, add))),
         median("ns to copy 200 bytes", copy(200, MANY)),
         median("GB/s copied in main memory", || Ok(f64::from(256 << 20) / large_copy()?)),
+        median("ns to validate a payload of the mix", || validation(mix)),
         median("ns from core to core and back", || Ok(round_trip())),
         median("µs to write 4 KiB and sync it", disk_sync),
         median("GB/s through a loopback socket", loopback),
@@ -60,8 +63,16 @@ fn beside<T, U: Send>(other: impl FnOnce() -> U + Send, own: impl FnOnce() -> T)
     })
 }
 
+fn validation(mix: Events) -> Result<f64> {
+    let (mut outline, started) = (Outline::default(), Instant::now());
+    for event in mix {
+        black_box(Payload::outlined(event.payload, &mut outline)?);
+    }
+    Ok(started.elapsed().as_nanos() as f64 / mix.len() as f64)
+}
+
 fn disk_sync() -> Result<f64> {
-    let folder = crate::workload::folder_on_disk()?;
+    let folder = workload::folder_on_disk()?;
     let mut file = tempfile::tempfile_in(&folder)?;
     let mut sync = || file.rewind().and(file.write_all(&[1; 4096])).and(file.sync_data());
     // The first write also has to find a place for the file.
