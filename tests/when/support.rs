@@ -1,3 +1,5 @@
+use std::sync::LazyLock;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use umbilical::filter::{Throw, When, WhenSet};
@@ -16,6 +18,12 @@ struct Line<'a> {
 }
 
 pub fn events() -> Vec<Envelope<'static>> {
+    // A static keeps their outlines reachable, so that a leak checker reports only real leaks.
+    static EVENTS: LazyLock<Vec<Envelope>> = LazyLock::new(read_events);
+    EVENTS.clone()
+}
+
+fn read_events() -> Vec<Envelope<'static>> {
     let envelope = |line| {
         let line: Line = serde_json::from_str(line).unwrap();
         Envelope {
