@@ -28,6 +28,8 @@ pub(super) struct Regex {
     pub flags: Box<str>,
     /// For each capturing group, its name if it has one.
     pub groups: Box<[Option<Box<str>>]>,
+    /// Which of them each group of the engine is.
+    kept_groups: Box<[usize]>,
     facts: translate::Facts,
     marks_lines: bool,
 }
@@ -58,7 +60,7 @@ impl Regex {
                 return refuse(offset + pattern.len() + 1 + at, &message, hint);
             }
         }
-        let Translation { pattern: translated, groups, facts, marks_lines, cost } =
+        let Translation { pattern: translated, groups, kept_groups, facts, marks_lines, cost } =
             translate::translate(pattern, flags, offset)?;
         let engine = allowance.0.checked_sub(cost).and_then(|left| {
             allowance.0 = left;
@@ -77,6 +79,7 @@ impl Regex {
             source: pattern.into(),
             flags,
             groups: groups.into(),
+            kept_groups: kept_groups.into(),
             facts,
             marks_lines,
         })
@@ -150,11 +153,14 @@ impl Regex {
         found: &Range<usize>,
         pay: &mut impl Pay<E>,
     ) -> Result<Vec<Option<&'t str>>, E> {
-        if self.groups.is_empty() {
-            return Ok(Vec::new());
+        let mut texts = vec![None; self.groups.len()];
+        if !self.kept_groups.is_empty() {
+            let found = haystack.place_of(found.start)..haystack.place_of(found.end);
+            let captures = self.engine.captures(haystack.bytes(), found, pay)?;
+            for (&group, range) in self.kept_groups.iter().zip(captures) {
+                texts[group] = range.and_then(|range| haystack.text.get(haystack.in_text(range)?));
+            }
         }
-        let found = haystack.place_of(found.start)..haystack.place_of(found.end);
-        let captures = self.engine.captures(haystack.bytes(), found, pay)?;
-        Ok(captures.map(|range| haystack.text.get(haystack.in_text(range?)?)).collect())
+        Ok(texts)
     }
 }

@@ -16,6 +16,8 @@ const PROPERTY_SIZE: usize = 64;
 pub(super) struct Translation {
     pub pattern: String,
     pub groups: Vec<Option<Box<str>>>,
+    /// Which of them each group of `pattern` is.
+    pub kept_groups: Vec<usize>,
     pub facts: Facts,
     pub marks_lines: bool,
     /// The work of compiling it, in the units of a size.
@@ -103,15 +105,17 @@ pub(super) fn translate(pattern: &str, flags: &str, offset: usize) -> Compiled<T
         folding_cost: 0,
         out: String::new(),
         groups: Vec::new(),
+        kept_groups: Vec::new(),
     };
     let facts = translator.alternatives(0)?;
     if !translator.rest.is_empty() {
         return refuse(translator.offset(), "this `)` closes nothing", "write `\\)` to match one");
     }
-    let Translator { out, groups, marks_lines, folding_cost, .. } = translator;
+    let Translator { out, groups, kept_groups, marks_lines, folding_cost, .. } = translator;
     Ok(Translation {
         pattern: out,
         groups,
+        kept_groups,
         facts,
         marks_lines,
         cost: facts.size.saturating_add(folding_cost),
@@ -128,6 +132,7 @@ struct Translator<'p> {
     folding_cost: usize,
     out: String,
     groups: Vec<Option<Box<str>>>,
+    kept_groups: Vec<usize>,
 }
 
 impl Translator<'_> {
@@ -182,6 +187,7 @@ impl Translator<'_> {
         if self.quantifier().is_some() {
             return refuse(at, "there is nothing to repeat", "put `\\` before it, or write `.*`");
         }
+        let before = (self.out.len(), self.kept_groups.len());
         let facts = if self.eat("(") { self.group(at, level)? } else { self.characters()? };
         let at = self.offset();
         let Some((min, max)) = self.quantifier() else { return Ok(facts) };
@@ -190,6 +196,11 @@ impl Translator<'_> {
         }
         let lazy = if self.eat("?") { "?" } else { "" };
         _ = write!(self.out, "{{{min},{}}}{lazy}", max.map_or(String::new(), |it| it.to_string()));
+        // The library would drop the groups in it too, and lose count of the others.
+        if max == Some(0) {
+            self.out.truncate(before.0);
+            self.kept_groups.truncate(before.1);
+        }
         Ok(facts.repeated(min, max))
     }
 
@@ -223,6 +234,7 @@ impl Translator<'_> {
         let captures = !self.eat("?:");
         if captures {
             let name = self.group_name(at)?;
+            self.kept_groups.push(self.groups.len());
             self.groups.push(name);
         }
         self.out.push_str(if captures { "(" } else { "(?:" });
