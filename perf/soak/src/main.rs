@@ -103,6 +103,7 @@ fn run_laps(soak: &Soak, options: &Options, lap_ended: &Sender<()>, mut rng: Rng
     while !left.is_zero() || soak.totals.accepted.get() < options.events {
         let length = if left.is_zero() { LAP } else { left.min(LAP) };
         left = left.saturating_sub(length);
+        let before = soak.totals.accepted.get();
         soak.is_resting.store(false, Relaxed);
         let mut lap = thread::scope(|threads| {
             let (resident, resident_rng) = (&mut resident, rng.fork());
@@ -113,6 +114,7 @@ fn run_laps(soak: &Soak, options: &Options, lap_ended: &Sender<()>, mut rng: Rng
             }
             supervise(soak, length, rng.fork())
         });
+        assert!(soak.totals.accepted.get() > before, "nothing is being published");
         soak.hub.flush().expect("no tap is durable");
         thread::sleep(REST);
         lap.note_rest();
